@@ -1,0 +1,1 @@
+"""The pipeline over many files with no servers."""

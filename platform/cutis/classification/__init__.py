@@ -1,0 +1,1 @@
+"""The seven-class research classifier."""

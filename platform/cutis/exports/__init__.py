@@ -1,0 +1,1 @@
+"""Tables and masks as users take them away."""

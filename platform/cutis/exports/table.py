@@ -1,0 +1,55 @@
+"""results.csv: one definition of its columns and cells for `cutis analyze` and the platform."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from cutis.features.catalogue import FEATURES
+from cutis.intake.facts import Facts
+from cutis.models.classes import PROBABILITY_COLUMNS
+
+Row = Mapping[str, object]
+
+_COLUMNS = (
+    *("file", "status", "reason", "duplicate_of", "confidence", "width_px", "height_px"),
+    *FEATURES,
+    *Facts.model_fields,
+    *("calibration", "model", "feature_version"),
+)
+_RESERVED = frozenset((*_COLUMNS, *PROBABILITY_COLUMNS, "study"))
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
+_FLUSH_CHARACTERS = 2**16
+
+
+def result_columns(classified: bool, extra_titles: Iterable[str] = (), with_study: bool = False) -> list[str]:
+    optional = [*(PROBABILITY_COLUMNS if classified else ()), *(["study"] if with_study else [])]
+    return [*_COLUMNS, *optional, *sorted(map(extra_column, extra_titles))]
+
+
+def extra_column(title: str) -> str:
+    """A sheet's own column keeps its title, unless that would pass for one of ours."""
+    return f"sheet_{title}" if re.sub("^(sheet_)+", "", title) in _RESERVED else title
+
+
+def csv_chunks(columns: list[str], rows: Iterable[Row]) -> Iterator[bytes]:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    for row in rows:
+        writer.writerow(map(_cell, map(row.get, columns)))
+        if text.tell() > _FLUSH_CHARACTERS:
+            yield text.getvalue().encode()
+            text.seek(0)
+            text.truncate()
+    yield text.getvalue().encode()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(value):
+        # A spreadsheet would run it as a formula.
+        return f"'{value}"
+    return value

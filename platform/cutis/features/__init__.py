@@ -1,0 +1,1 @@
+"""Measurements: plain functions on arrays."""

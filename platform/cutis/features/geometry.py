@@ -1,0 +1,92 @@
+"""A lesion's outline as a smooth curve, and the ellipse with its moments."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cutis.arrays import Mask
+
+Points = NDArray[np.float64]
+"""(n, 2) as x and y, with pixel centres at whole numbers."""
+
+_SHORTEST_WAVE = 14
+"""In steps along the border. Anything finer is the pixel grid's doing."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    area: float
+    centre: Points
+    major_axis: float
+    minor_axis: float
+    angle: float
+    """Of the major axis, in radians clockwise from horizontal."""
+    border: Points
+
+    @classmethod
+    def of(cls, mask: Mask) -> "Geometry":
+        """`mask` has one connected part."""
+        pixels = mask.astype(np.uint8)
+        left, top, width, height = cv2.boundingRect(pixels)
+        crop = pixels[top : top + height, left : left + width]
+        moments = cv2.moments(crop, binaryImage=True)
+        area = moments["m00"]
+        # A pixel is a square, not a point: it adds a variance of 1/12.
+        xx, yy, xy = moments["mu20"] / area + 1 / 12, moments["mu02"] / area + 1 / 12, moments["mu11"] / area
+        gap = np.hypot(xx - yy, 2 * xy)
+        return cls(
+            area=area,
+            centre=np.array([moments["m10"] / area + left, moments["m01"] / area + top]),
+            major_axis=float(4 * np.sqrt((xx + yy + gap) / 2)),
+            minor_axis=float(4 * np.sqrt((xx + yy - gap) / 2)),
+            angle=float(np.arctan2(2 * xy, xx - yy) / 2),
+            border=_smooth_border(crop) + np.array([left, top]),
+        )
+
+    @property
+    def radius(self) -> float:
+        """Of a disc with the same area."""
+        return float(np.sqrt(self.area / np.pi))
+
+    def to_own_frame(self, radius: float, margin: float) -> tuple[NDArray[np.float64], int]:
+        """An affine map that centres the lesion, lays its major axis level and scales it to `radius`; and the side of
+        a square that then holds it with `margin` to spare.
+
+        What is measured in that frame does not depend on how the camera was held, nor does the time it takes.
+        """
+        reach = np.linalg.norm(self.border - self.centre, axis=1).max()
+        scale = min(radius / self.radius, 3 * radius / reach)
+        half = int(np.ceil(reach * scale + margin))
+        cos, sin = scale * np.cos(self.angle), scale * np.sin(self.angle)
+        linear = np.array([[cos, sin], [-sin, cos]])
+        return np.column_stack([linear, half - linear @ self.centre]), 2 * half + 1
+
+
+def _smooth_border(pixels: NDArray[np.uint8]) -> Points:
+    contours, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    centres = max(contours, key=len)[:, 0] @ np.array([1, 1j])
+    # Equal steps along the curve, since a diagonal step is longer than a straight one.
+    distance = np.concatenate([[0], np.cumsum(abs(np.diff(centres, append=centres[0])))])
+    count = max(16, round(distance[-1]))
+    even = np.interp(np.arange(count) * distance[-1] / count, distance, np.append(centres, centres[0]))
+    # A flat pass band, unlike a Gaussian's, neither shrinks the curve nor rounds its corners much.
+    waves = np.fft.fftfreq(count, 1 / count)
+    curve = np.fft.ifft(np.fft.fft(even) / (1 + (waves / max(3, count / _SHORTEST_WAVE)) ** 4))
+    # The contour joins pixel centres, half a pixel inside the edge, and runs anticlockwise on the screen.
+    tangent = np.roll(curve, -1) - np.roll(curve, 1)
+    curve += 0.5j * tangent / np.maximum(abs(tangent), 1e-9)
+    return np.column_stack([curve.real, curve.imag])
+
+
+def transformed(points: Points, affine: NDArray[np.float64]) -> Points:
+    return points @ affine[:, :2].T + affine[:, 2]
+
+
+def longest_chord(border: Points) -> Points:
+    """The two points of the outline that lie furthest apart."""
+    angles = np.linspace(0, np.pi, 90, endpoint=False)
+    shadows = border @ np.array([np.cos(angles), np.sin(angles)])
+    widest = shadows[:, np.ptp(shadows, axis=0).argmax()]
+    return border[[widest.argmin(), widest.argmax()]]

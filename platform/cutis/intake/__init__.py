@@ -1,0 +1,1 @@
+"""Files, folders and zips become entries; bytes become upright sRGB pixels."""

@@ -1,0 +1,104 @@
+"""Text tables and workbooks become rows of text cells, from the header down."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+import charset_normalizer
+from python_calamine import CalamineError, CalamineWorkbook
+
+from cutis.errors import CutisError
+from cutis.intake.limits import MAX_SHEET_BYTES, MAX_SHEET_COLUMNS, MAX_SHEET_ROWS
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 50
+_WORKBOOK_EXPANSION = 8
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+    """Each with the number that a spreadsheet shows for it, and as long as the header. No empty ones."""
+
+
+def column_key(title: str) -> str:
+    """`Patient ID`, `patient_id` and `PatientID` are one column."""
+    return re.sub(r"[\W_]+", "", title.casefold())
+
+
+def read_table(content: bytes, header_score: Callable[[list[str]], int], missing_header: str) -> Table:
+    """The table under the row that scores best as a header, over all separators or worksheets; 0 means not one."""
+    if len(content) > MAX_SHEET_BYTES:
+        raise CutisError(f"The sheet is larger than {MAX_SHEET_BYTES // 2**20} MB. Split it.")
+    readings = _worksheets(content) if content.startswith(_WORKBOOK_SIGNATURES) else _text_readings(content)
+    best: tuple[int, int, Callable[[], Iterable[list[str]]]] | None = None
+    for reading in readings:
+        # The wrong separator may well trip the parser; the right one's errors come again below.
+        with suppress(csv.Error):
+            for index, cells in enumerate(islice(reading(), _HEADER_WITHIN)):
+                if (score := header_score(cells)) > (best[0] if best else 0):
+                    best = score, index, reading
+    if best is None:
+        raise CutisError(missing_header)
+    try:
+        return _table(islice(enumerate(best[2](), 1), best[1], None))
+    except csv.Error as error:
+        raise CutisError(f"The sheet cannot be read ({error}). Look for a stray quotation mark.") from error
+
+
+def _table(numbered: Iterator[tuple[int, list[str]]]) -> Table:
+    _, header = next(numbered)
+    while not header[-1]:
+        header.pop()
+    if len(header) > MAX_SHEET_COLUMNS:
+        raise CutisError(f"The sheet has more than {MAX_SHEET_COLUMNS} columns.")
+    rows = []
+    for number, cells in numbered:
+        if any(cells[len(header) :]):
+            raise CutisError(f"Row {number} has more cells than the header. Quote cells that hold the separator.")
+        if any(cells) and cells[: len(header)] != header:
+            rows.append((number, (cells + [""] * len(header))[: len(header)]))
+        if len(rows) > MAX_SHEET_ROWS:
+            raise CutisError(f"The sheet has more than {MAX_SHEET_ROWS:,} rows. Split it.")
+    return Table(header, rows)
+
+
+def _text_readings(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]]:
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    if match is None:
+        raise CutisError("The sheet is not text or a workbook. Save it as CSV UTF-8 or as xlsx.")
+    text = str(match).replace("\x00", "").rstrip("\x1a")
+    for separator in _SEPARATORS:
+
+        def rows(separator: str = separator) -> Iterable[list[str]]:
+            lines = io.StringIO(text, newline="")
+            return map(_texts, csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+
+        yield rows
+
+
+def _worksheets(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]]:
+    try:
+        if content.startswith(b"PK"):
+            unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+            if unpacked > _WORKBOOK_EXPANSION * MAX_SHEET_BYTES:
+                raise CutisError("The workbook is too large once unpacked. Save the one sheet as CSV.")
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise CutisError("The workbook is damaged or has a password. Save it again as xlsx or CSV.") from error
+    for sheet in sheets:
+        if sheet.height:
+            yield lambda sheet=sheet: map(_texts, sheet.iter_rows())  # type: ignore[misc]
+
+
+def _texts(cells: Sequence[object]) -> list[str]:
+    return [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip() for cell in cells]

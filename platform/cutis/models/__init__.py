@@ -1,0 +1,1 @@
+"""Model cards, loading, and the shipped weights."""

@@ -1,0 +1,64 @@
+"""A model is a folder: this card, an ONNX graph for the CPU and half-precision safetensors for CUDA."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, JsonValue, ValidationError
+
+from cutis.arrays import Size
+from cutis.errors import CutisError
+
+CARD_FILE = "card.json"
+GRAPH_FILE = "model.onnx"
+WEIGHTS_FILE = "weights.safetensors"
+SHIPPED = Path(__file__).parent / "shipped"
+
+Task = Literal["segmentation", "classification"]
+
+
+class OutlineCalibration(BaseModel):
+    threshold: float
+    """The logit above which a pixel is lesion."""
+    intercept: float
+    weights: dict[str, float]
+    """With the intercept, a logistic model of the outline's Jaccard from its cues."""
+    review_below: float
+    """The confidence under which an outline goes to a person."""
+    unfamiliar_above: float
+    """The novelty beyond which an image is unlike the training images."""
+
+
+class ClassCalibration(BaseModel):
+    temperature: float
+    offsets: list[float]
+    """Added to the logits before the temperature divides them."""
+
+
+class Card(BaseModel):
+    name: str
+    task: Task
+    encoder: str
+    input_size: Size
+    sha256: str
+    """Of the ONNX graph. Every result names it, through `label`."""
+    data: str
+    licence: str
+    limits: list[str] = []
+    recipe: dict[str, JsonValue]
+    calibration: OutlineCalibration | ClassCalibration
+    scores: dict[str, dict[str, Any]] = {}
+    """By data set, as `cutis evaluate --record` writes them."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.sha256[:12]}"
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card":
+        try:
+            return cls.model_validate_json((folder / CARD_FILE).read_bytes())
+        except (OSError, ValidationError) as error:
+            raise CutisError(f"{folder} is not a model folder: it needs the {CARD_FILE} of cutis train.") from error
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD_FILE).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

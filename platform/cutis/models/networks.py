@@ -1,0 +1,99 @@
+"""The torch networks. Each takes a batch of sRGB bytes, (n, height, width, 3), and returns named arrays."""
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+class Encoder(nn.Module):
+    """A timm backbone that returns its feature maps at strides 4, 8, 16 and 32."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        self.backbone = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4))
+        self.channels: list[int] = self.backbone.feature_info.channels()  # type: ignore[union-attr,operator]
+        self.register_buffer("mean", 255 * torch.tensor(_IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("deviation", 255 * torch.tensor(_IMAGENET_DEVIATION).view(1, 3, 1, 1), persistent=False)
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        maps: list[Tensor] = self.backbone((pixels.permute(0, 3, 1, 2).float() - self.mean) / self.deviation)
+        return maps
+
+
+def _convolution(inputs: int, outputs: int, size: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
+    )
+
+
+class Segmenter(nn.Module):
+    """An encoder and a narrow U-Net decoder that also sees the whole image's average features.
+
+    The logits stay at a quarter of the input's size: the pipeline interpolates them once, straight to the mask's size.
+    """
+
+    def __init__(self, encoder: str, pretrained: bool = False) -> None:
+        super().__init__()
+        self.encoder = Encoder(encoder, pretrained)
+        *skips, deepest = self.encoder.channels
+        widths = (96, 64, 32, 24)
+        self.entry = _convolution(deepest, widths[0], 1)
+        self.context = nn.Linear(deepest, widths[0])
+        self.stages = nn.ModuleList(
+            _convolution(coarse + skip, fine, 3)
+            for coarse, skip, fine in zip(widths[:-1], reversed(skips), widths[1:], strict=True)
+        )
+        self.head = nn.Conv2d(widths[-1], 1, 3, padding=1)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        *skips, deepest = self.encoder(pixels)
+        embedding = deepest.mean((2, 3))
+        decoded = self.entry(deepest) + self.context(embedding)[:, :, None, None]
+        for stage, skip in zip(self.stages, reversed(skips), strict=True):
+            doubled = functional.interpolate(decoded, scale_factor=2, mode="bilinear")
+            decoded = stage(torch.cat([doubled, skip], 1))
+        return self.head(decoded)[:, 0], embedding
+
+
+class Classifier(nn.Module):
+    """Evidence for each class at each place. Its mean is the class's logit, so the heat map is exact."""
+
+    outputs = ("evidence",)
+
+    def __init__(self, encoder: str, classes: int, pretrained: bool = False) -> None:
+        super().__init__()
+        self.encoder = Encoder(encoder, pretrained)
+        self.dropout = nn.Dropout2d(0.2)
+        self.head = nn.Conv2d(self.encoder.channels[-1], classes, 1)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        return (self.head(self.dropout(self.encoder(pixels)[-1])),)
+
+
+class WithNovelty(nn.Module):
+    """A segmenter that also says how unlike its training images an image is.
+
+    Novelty is the root mean square of the whitened embedding, a Mahalanobis distance: about 1 for a training image.
+    """
+
+    outputs = ("logits", "novelty")
+    centre: Tensor
+    whitening: Tensor
+
+    def __init__(self, segmenter: Segmenter) -> None:
+        super().__init__()
+        self.segmenter = segmenter
+        width = segmenter.encoder.channels[-1]
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("whitening", torch.eye(width))
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        logits, embedding = self.segmenter(pixels)
+        return logits, ((embedding - self.centre) @ self.whitening).square().mean(1).sqrt()

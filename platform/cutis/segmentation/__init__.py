@@ -1,0 +1,1 @@
+"""From a network's output to an outline, and how far to trust it."""

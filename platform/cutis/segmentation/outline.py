@@ -1,0 +1,36 @@
+"""The one thing that every way of segmenting produces."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cutis.arrays import Mask
+from cutis.concerns import Concern
+
+_RIVAL_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Outline:
+    mask: Mask
+    """On the working copy's grid."""
+    confidence: float | None = None
+    concerns: frozenset[Concern] = frozenset()
+
+
+def largest_part(mask: Mask) -> tuple[Mask, bool]:
+    """The largest connected part with its holes filled, and whether another is big enough to be a second lesion."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    filled = np.zeros(mask.shape, np.uint8)
+    if not contours:
+        return filled.astype(bool), False
+    areas = np.array([cv2.contourArea(contour) for contour in contours])
+    cv2.drawContours(filled, [contours[int(areas.argmax())]], 0, (1,), cv2.FILLED)
+    return filled.view(bool), int(np.count_nonzero(areas > _RIVAL_SHARE * areas.max())) > 1
+
+
+def given_outline(mask: Mask) -> Outline:
+    """A mask that a person or another program drew. It has no confidence."""
+    lesion, has_rival = largest_part(mask)
+    return Outline(lesion, None, frozenset({Concern.SEVERAL_LESIONS} if has_rival else ()))
