@@ -1,0 +1,51 @@
+"""Scores for outlines and for class probabilities."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+from cutis.arrays import Mask
+
+FAILED_JACCARD = 0.65
+"""The ISIC challenge counts an outline below this as a failure."""
+_RESAMPLES = 1000
+_CALIBRATION_BINS = 15
+
+
+def jaccard(first: Mask, second: Mask) -> float:
+    union = np.count_nonzero(first | second)
+    return float(np.count_nonzero(first & second) / union) if union else 1.0
+
+
+def auc(is_positive: ArrayLike, scores: ArrayLike) -> float:
+    """The chance that a positive outscores a negative; NaN if either is absent."""
+    positive = np.asarray(is_positive, bool)
+    count = int(positive.sum())
+    if count in (0, len(positive)):
+        return float("nan")
+    return float((stats.rankdata(scores)[positive].sum() - count * (count + 1) / 2) / (count * (len(positive) - count)))
+
+
+def balanced_accuracy(truth: NDArray[np.intp], predicted: NDArray[np.intp]) -> float:
+    return float(np.mean([np.mean(predicted[truth == index] == index) for index in np.unique(truth)]))
+
+
+def calibration_error(truth: NDArray[np.intp], probabilities: NDArray[np.float64]) -> float:
+    """The gap between the top probability and how often it is right, averaged over 15 equal bins by their size."""
+    top = probabilities.max(1)
+    gaps = top - (probabilities.argmax(1) == truth)
+    return float(
+        abs(np.bincount((top * _CALIBRATION_BINS).astype(int).clip(max=_CALIBRATION_BINS - 1), gaps)).sum() / len(top)
+    )
+
+
+def with_interval(statistic: Callable[[NDArray[np.intp]], float], count: int) -> dict[str, float | None]:
+    """A statistic of the chosen rows, on all `count` of them and with its 95% percentile bootstrap interval."""
+    value = statistic(np.arange(count))
+    if np.isnan(value):
+        return dict.fromkeys(("value", "low", "high"))
+    draws = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    low, high = np.nanpercentile([statistic(rows) for rows in draws], [2.5, 97.5])
+    return {"value": round(value, 4), "low": round(float(low), 4), "high": round(float(high), 4)}

@@ -1,0 +1,1 @@
+"""Recipes, the training loop, calibration and export. Needs the train extra."""
