@@ -1,0 +1,1 @@
+"""What the portal, the API and the workers call."""

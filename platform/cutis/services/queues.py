@@ -1,0 +1,60 @@
+"""Redis only wakes workers and tells which are alive. It holds no work, so it may lose everything."""
+
+import logging
+from enum import StrEnum
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis import Redis, RedisError
+
+HEARTBEAT_SECONDS = 3
+_ENOUGH_MESSAGES = 2
+_log = logging.getLogger(__name__)
+
+
+class Queue(StrEnum):
+    CPU = "cpu"
+    GPU = "gpu"
+
+    @property
+    def celery_name(self) -> str:
+        """Of the queue, and of its one task."""
+        return f"cutis.{self}"
+
+
+def celery_app(redis_url: str) -> Celery:
+    app = Celery("cutis", broker=redis_url, set_as_current=False)
+    app.conf.update(
+        task_ignore_result=True,
+        task_publish_retry=False,
+        broker_connection_max_retries=None,
+        broker_transport_options={"socket_connect_timeout": 3, "socket_timeout": 10},
+    )
+    return app
+
+
+class Queues:
+    def __init__(self, redis_url: str) -> None:
+        self._celery = celery_app(redis_url)
+        # A sender gives up at once, where a worker reconnects for ever.
+        self._celery.conf.broker_transport_options["max_retries"] = 0
+        self._redis = Redis.from_url(redis_url, socket_connect_timeout=3, socket_timeout=3)
+
+    def wake(self, queue: Queue) -> None:
+        """Call it after the commit that made the work."""
+        try:
+            # Whoever takes a waiting message finds this work too, and wakes another if there is more.
+            if self._redis.llen(queue.celery_name) < _ENOUGH_MESSAGES:
+                self._celery.send_task(queue.celery_name, queue=queue.celery_name, ignore_result=True)
+        except (OperationalError, RedisError):
+            _log.warning("Redis is not available; the sweeper will wake the %s workers", queue)
+
+    def beat(self, queue: Queue) -> None:
+        self._redis.set(f"cutis.alive.{queue}", 1, ex=5 * HEARTBEAT_SECONDS)
+
+    def alive(self) -> dict[str, bool]:
+        try:
+            workers = {f"{queue}_worker": bool(self._redis.exists(f"cutis.alive.{queue}")) for queue in Queue}
+        except RedisError:
+            return {"redis": False}
+        return {"redis": True, **workers}

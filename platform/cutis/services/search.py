@@ -1,0 +1,156 @@
+"""The one query layer: images with their current results, for the portal, the API and the exports."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, RowMapping, Select, func, literal, select, tuple_
+
+from cutis.concerns import NOT_CLASSIFIED
+from cutis.errors import NotFoundError
+from cutis.features.catalogue import FEATURES
+from cutis.intake.facts import Facts
+from cutis.models.classes import PROBABILITY_COLUMNS
+from cutis.schemas import Image, ImagePage, ImageQuery, Selection, Version, Versions
+from cutis.services.access import Access
+from cutis.storage.tables import (
+    clinics,
+    estimates,
+    image_extras,
+    images,
+    lesions,
+    masks,
+    measurements,
+    patients,
+    studies,
+)
+
+_ORDER = (images.c.study_id, images.c.file)
+_twins = images.alias("twins")
+_first_twin = (
+    select(func.min(_twins.c.file))
+    .where(*(_twins.c[name] == images.c[name] for name in ("clinic_id", "sha256", "study_id")))
+    .scalar_subquery()
+)
+_extras = (
+    select(func.json_object_agg(image_extras.c.title, image_extras.c.value))
+    .where(image_extras.c.image_id == images.c.id)
+    .scalar_subquery()
+)
+_classifier_on = (
+    select(clinics.c.classify).where(clinics.c.id == images.c.clinic_id).correlate(images).scalar_subquery()
+)
+RESULTS = (
+    images.join(studies, studies.c.id == images.c.study_id)
+    .outerjoin(measurements, (measurements.c.image_id == images.c.id) & measurements.c.is_current)
+    .outerjoin(masks, masks.c.id == measurements.c.mask_id)
+    .outerjoin(
+        estimates,
+        (estimates.c.mask_id == masks.c.id) & ~measurements.c.concerns.overlap(sorted(NOT_CLASSIFIED)) & _classifier_on,
+    )
+    .outerjoin(patients, patients.c.id == images.c.patient_id)
+    .outerjoin(lesions, lesions.c.id == images.c.lesion_id)
+)
+_OWN_FACTS = [name for name in Facts.model_fields if name not in ("patient", "lesion", "mm_per_pixel")]
+_CELLS = (
+    *images.c["id", "study_id", "file", "status", "reason", "width_px", "height_px", "lesion_id", *_OWN_FACTS],
+    images.c.mm_per_pixel.label("declared_mm_per_pixel"),
+    studies.c.name.label("study"),
+    patients.c.code.label("patient"),
+    lesions.c.code.label("lesion"),
+    func.nullif(_first_twin, images.c.file).label("duplicate_of"),
+    _extras.label("extras"),
+    masks.c.version.label("mask_version"),
+    *masks.c["model", "confidence"],
+    measurements.c.version.label("measurement_version"),
+    *measurements.c["concerns", "feature_version", "calibration", "mm_per_pixel", *FEATURES],
+    *estimates.c[PROBABILITY_COLUMNS],
+)
+
+
+def find_images(access: Access, query: ImageQuery) -> ImagePage:
+    rows = _page(access, query, _CELLS, query.after, query.limit + 1)
+    found = [_image(row) for row in rows[: query.limit]]
+    return ImagePage(images=found, next=found[-1].id if len(rows) > query.limit else None)
+
+
+def get_image(access: Access, image_id: int) -> Image:
+    return _image(get_cells(access, image_id, *_CELLS))
+
+
+def get_cells(access: Access, image_id: int, *cells: ColumnElement[Any]) -> RowMapping:
+    query = select(*cells).select_from(RESULTS).where(access.owns(images), images.c.id == image_id)
+    with access.reading() as connection:
+        row = connection.execute(query).mappings().first()
+    if row is None:
+        raise NotFoundError(f"There is no image {image_id}.")
+    return row
+
+
+def all_rows(
+    access: Access, selection: Selection, cells: tuple[ColumnElement[Any], ...] = _CELLS, page: int = 2000
+) -> Iterator[RowMapping]:
+    """A page a transaction, so that a slow download holds no connection. `cells` must include the image's id."""
+    after = None
+    while rows := _page(access, selection, cells, after, page):
+        yield from rows
+        after = rows[-1]["id"]
+
+
+def all_images(access: Access, selection: Selection) -> list[Image]:
+    return [_image(row) for row in all_rows(access, selection)]
+
+
+def selected(access: Access, selection: Selection, *cells: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+    query = select(*cells).select_from(RESULTS).where(access.owns(images))
+    for name in ("study_id", "lesion_id", "status"):
+        if (value := getattr(selection, name)) is not None:
+            query = query.where(images.c[name] == value)
+    for name, (least, most) in selection.bounds().items():
+        column: Column[float] = (measurements if name in FEATURES else masks).c[name]
+        if least is not None:
+            query = query.where(column >= least)
+        if most is not None:
+            query = query.where(column <= most)
+    return query
+
+
+def list_versions(access: Access, image_id: int) -> Versions:
+    query = (
+        select(
+            measurements.c.version.label("measurement_version"), masks.c.version.label("mask_version"), masks.c.model
+        )
+        .add_columns(*measurements.c["feature_version", "calibration", "created_at", "is_current"])
+        .join_from(measurements, masks, masks.c.id == measurements.c.mask_id)
+        .where(access.owns(measurements), measurements.c.image_id == image_id)
+        .order_by(measurements.c.version.desc())
+    )
+    with access.reading() as connection:
+        access.require(connection, images, image_id, "image")
+        return Versions(versions=[Version(**row) for row in connection.execute(query).mappings()])
+
+
+def _page(
+    access: Access, selection: Selection, cells: tuple[ColumnElement[Any], ...], after: int | None, limit: int
+) -> list[RowMapping]:
+    query = selected(access, selection, *cells).order_by(*_ORDER).limit(limit)
+    with access.reading() as connection:
+        if after is not None:
+            last = connection.execute(select(*_ORDER).where(access.owns(images), images.c.id == after)).first()
+            if last is None:
+                raise NotFoundError(f"There is no image {after} to go on from.")
+            query = query.where(tuple_(*_ORDER) > tuple_(*map(literal, last)))
+        return list(connection.execute(query).mappings())
+
+
+def _image(row: RowMapping) -> Image:
+    facts = {name: row[name] for name in Facts.model_fields} | {"mm_per_pixel": row["declared_mm_per_pixel"]}
+    return Image.model_validate(
+        {
+            **row,
+            "facts": facts,
+            "concerns": row["concerns"] or [],
+            "extras": row["extras"] or {},
+            "features": {name: row[name] for name in FEATURES if row[name] is not None},
+            "probabilities": {name: row[name] for name in PROBABILITY_COLUMNS if row[name] is not None},
+        }
+    )

@@ -1,0 +1,1 @@
+"""The PostgreSQL tables and the object store."""
