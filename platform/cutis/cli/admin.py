@@ -1,0 +1,81 @@
+"""Commands for whoever runs the platform. They go straight to its database."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from cutis.services.access import Servers
+
+app = typer.Typer(help="Manage clinics, users and tokens.", no_args_is_help=True)
+
+
+def _servers() -> "Servers":
+    from cutis.services.access import Servers
+    from cutis.settings import Settings
+
+    return Servers(Settings.load())
+
+
+@app.command()
+def token(user: Annotated[str | None, typer.Option(help="[default: the first clinic's administrator]")] = None) -> None:
+    """Print a new API token."""
+    from cutis.services import accounts
+
+    servers = _servers()
+    typer.echo(accounts.issue_token(servers, accounts.find_account(servers, user)))
+
+
+@app.command()
+def revoke_tokens(user: str) -> None:
+    """Revoke all of a user's API tokens."""
+    from cutis.services import accounts
+
+    servers = _servers()
+    typer.echo(f"Revoked {accounts.revoke_tokens(servers, accounts.find_account(servers, user))}.")
+
+
+@app.command()
+def password(user: str) -> None:
+    """Give a user a new password, print it, and end their sessions."""
+    from cutis.services import accounts
+
+    servers = _servers()
+    typer.echo(accounts.set_password(servers, accounts.find_account(servers, user)))
+
+
+@app.command()
+def add_user(
+    login: str,
+    role: Literal["read-only", "clinician", "administrator"] = "clinician",
+    clinic: Annotated[str | None, typer.Option(help="Needed once there are several.")] = None,
+) -> None:
+    """Add a user, and print their password."""
+    from cutis.schemas import Role
+    from cutis.services import accounts
+
+    typer.echo(accounts.add_user(_servers(), login, Role(role), clinic))
+
+
+@app.command()
+def add_clinic(name: str, administrator: Annotated[str, typer.Option(help="The login of its first user.")]) -> None:
+    """Add a clinic, and print its administrator's password."""
+    from cutis.services import accounts
+
+    typer.echo(accounts.add_clinic(_servers(), name, administrator))
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database and the bucket up to this version. `cutis up` does it by itself."""
+    from cutis.services import setup
+
+    setup.migrate(_servers())
+
+
+@app.command()
+def remeasure() -> None:
+    """Measure again every image whose measurements follow older definitions."""
+    from cutis.services import clinics
+
+    typer.echo(f"Queued {clinics.remeasure_outdated(_servers()):,} images.")

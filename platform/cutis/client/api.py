@@ -1,0 +1,93 @@
+"""One method for each call of the API that the command line needs."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from cutis.errors import CutisError, NotFoundError, UnavailableError
+from cutis.schemas import Manifest, Problem, Receipts, Refusal, Refusals, SheetReceipt, Study, StudyPage
+
+Reply = TypeVar("Reply", bound=BaseModel)
+_PAUSES = (0.5, 1, 2, 4, 8)
+_TRY_LATER = (502, 503, 504)
+
+
+class Client:
+    def __init__(self, url: str, token: str) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise CutisError(f"CUTIS_URL must start with http:// or https://, and is {url}.")
+        if not (token.strip().isascii() and token.strip().isprintable()):
+            raise CutisError("CUTIS_TOKEN is not a token. `cutis admin token` prints one.")
+        self.url = url.rstrip("/")
+        self._http = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {token.strip()}"},
+            timeout=httpx.Timeout(300, connect=10),
+        )
+
+    def open_study(self, name: str) -> Study:
+        return self._call(Study, "POST", "/studies", json={"name": name})
+
+    def find_study(self, name: str) -> Study:
+        if not (found := self._call(StudyPage, "GET", "/studies", params={"name": name}).studies):
+            raise NotFoundError(f"There is no study named {name}.")
+        return found[0]
+
+    def get_study(self, study_id: int) -> Study:
+        return self._call(Study, "GET", f"/studies/{study_id}")
+
+    def manifest(self, study_id: int) -> Manifest:
+        return self._call(Manifest, "GET", f"/studies/{study_id}/files")
+
+    def send_files(self, study_id: int, files: Sequence[tuple[str, bytes]]) -> Receipts:
+        parts = [("files", ("file", content)) for _, content in files]
+        names = [name for name, _ in files]
+        return self._call(Receipts, "POST", f"/studies/{study_id}/images", files=parts, data={"paths": names})
+
+    def send_refusals(self, study_id: int, refusals: list[Refusal]) -> Receipts:
+        body = Refusals(refusals=refusals).model_dump()
+        return self._call(Receipts, "POST", f"/studies/{study_id}/refusals", json=body)
+
+    def send_sheet(self, study_id: int, content: bytes, date_order: str | None) -> SheetReceipt:
+        form = {"date_order": date_order} if date_order else {}
+        return self._call(SheetReceipt, "POST", f"/studies/{study_id}/sheet", files={"sheet": content}, data=form)
+
+    def export(self, study_id: int, name: str) -> Iterator[bytes]:
+        """`name` is results.csv or masks.zip."""
+        with closing(self._send("GET", f"/exports/{name}", params={"study_id": study_id})) as response:
+            try:
+                yield from response.iter_bytes()
+            except httpx.TransportError as error:
+                raise UnavailableError(f"The download of {name} broke off. Run the command again.") from error
+
+    def _call(self, reply: type[Reply], method: str, path: str, **options: Any) -> Reply:
+        try:
+            return reply.model_validate_json(self._send(method, path, stream=False, **options).content)
+        except ValidationError as error:
+            raise CutisError(f"{self.url} does not answer as Cutis does. Check CUTIS_URL.") from error
+
+    def _send(self, method: str, path: str, stream: bool = True, **options: Any) -> httpx.Response:
+        """Every call is safe to repeat, so a dropped connection or a restarting server is waited out."""
+        for pause in (*_PAUSES, 0):
+            try:
+                response = self._http.send(self._http.build_request(method, path, **options), stream=stream)
+            except httpx.TransportError as error:
+                trouble = f"{self.url} cannot be reached ({error}). Is Cutis running there?"
+            else:
+                if response.is_success:
+                    return response
+                trouble = _explain(response)
+                if response.status_code not in _TRY_LATER:
+                    raise CutisError(trouble)
+            time.sleep(pause)
+        raise UnavailableError(trouble)
+
+
+def _explain(response: httpx.Response) -> str:
+    with suppress(ValidationError):
+        return Problem.model_validate_json(response.read()).message
+    return f"{response.url} answered {response.status_code} {response.reason_phrase}."

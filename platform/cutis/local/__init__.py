@@ -1,0 +1,1 @@
+"""Installs and runs PostgreSQL, Redis and MinIO on one machine."""

@@ -1,0 +1,25 @@
+"""The command lines of the portal and the workers, which run as processes of their own."""
+
+import sys
+
+from cutis.cores import usable_cores
+from cutis.models.runtime import cuda_available
+
+
+def web_command(host: str, port: int) -> list[str]:
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    processes = min(8, max(1, usable_cores() // 2))
+    return [
+        *(sys.executable, "-P", "-m", "gunicorn", "cutis_web.app:create_app()", f"--bind={address}"),
+        *(f"--workers={processes}", "--worker-class=gthread", "--threads=8", "--graceful-timeout=8"),
+        *("--no-control-socket", "--config=python:cutis_web", "--log-level=warning"),
+    ]
+
+
+def worker_command(queue: str, processes: int | None = None) -> list[str]:
+    if processes is None and queue == "cpu":
+        processes = usable_cores()
+    elif processes is None:
+        # One process feeds a GPU. On a CPU the network is about a third of an image's work.
+        processes = 1 if cuda_available() else max(1, round(usable_cores() / 3))
+    return [sys.executable, "-P", "-m", "cutis_workers", queue, str(processes)]

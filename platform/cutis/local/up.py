@@ -1,0 +1,101 @@
+"""`cutis up`: the whole platform on this machine."""
+
+import fcntl
+import os
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from cutis.errors import CutisError
+from cutis.local.commands import web_command, worker_command
+from cutis.local.servers import start_servers, write_private
+from cutis.local.supervisor import Child, StopRequestedError, Supervisor
+from cutis.services import accounts
+from cutis.services.access import Servers
+from cutis.services.setup import migrate
+from cutis.settings import RUNNING_FILE, Settings
+
+_PORT_SECONDS = 4
+
+
+def up(home: Path, host: str, port: int) -> None:
+    with _only_instance(home), suppress(StopRequestedError):
+        _check_port(host, port)
+        supervisor = Supervisor(home / "logs")
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Under nohup, or as a shell's background job, a hang-up is meant to be ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: supervisor.stop_requested.set())
+        try:
+            _start(home, host, port, supervisor)
+            supervisor.watch()
+            print("Stopping.", flush=True)
+        finally:
+            (home / RUNNING_FILE).unlink(missing_ok=True)
+            supervisor.stop()
+
+
+def _start(home: Path, host: str, port: int, supervisor: Supervisor) -> None:
+    (home / RUNNING_FILE).unlink(missing_ok=True)
+    os.environ.update(start_servers(home, supervisor))
+    settings = Settings.load()
+    write_private(home / RUNNING_FILE, settings.as_env_file())
+    servers = Servers(settings)
+    migrate(servers)
+    password = accounts.create_first_clinic(servers)
+    servers.database.close()
+    if password:
+        print(f"First login: {accounts.FIRST_LOGIN}  Password: {password}  (shown only this once)", flush=True)
+
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = httpx.URL(scheme="http", host=reachable, port=port)
+    children = [Child("web", web_command(host, port))]
+    children += [Child(f"{queue}-worker", worker_command(queue)) for queue in ("cpu", "gpu")]
+    with httpx.Client(base_url=url, trust_env=False) as client:
+        supervisor.start(children, lambda: _healthy(client))
+    if not password:
+        print(f"Log in as before. `cutis admin password {accounts.FIRST_LOGIN}` makes a new password.")
+    print(f"Cutis is running at {url} with its data in {home}. Ctrl-C stops it.", flush=True)
+
+
+def _healthy(client: httpx.Client) -> bool:
+    try:
+        return client.get("/healthz").is_success
+    except httpx.HTTPError:
+        return False
+
+
+@contextmanager
+def _only_instance(home: Path) -> Iterator[None]:
+    # Patients' files end up here, whoever made the folder.
+    os.umask(0o077)
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / "up.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CutisError(f"Cutis is already running for {home}.") from None
+        yield
+
+
+def _check_port(host: str, port: int) -> None:
+    """Otherwise another program's answers could pass for the portal's."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    deadline = time.monotonic() + _PORT_SECONDS
+    while True:
+        try:
+            socket.create_server((host, port), family=family).close()
+        except OSError as error:
+            # After a kill -9 the last portal takes a moment to let go.
+            if time.monotonic() > deadline:
+                raise CutisError(
+                    f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port."
+                ) from error
+            time.sleep(0.2)
+        else:
+            return

@@ -1,0 +1,35 @@
+"""Every error in one shape for the API, and as a page for people."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from apiflask import APIFlask, HTTPError
+from flask import Response, make_response, render_template
+from werkzeug.exceptions import HTTPException
+
+from cutis.errors import ConflictError, CutisError, ForbiddenError, NotFoundError, UnavailableError
+from cutis.schemas import Problem
+from cutis_web.security import is_api
+
+_CODES = {NotFoundError: 404, ConflictError: 409, ForbiddenError: 403, UnavailableError: 503}
+
+
+def install(app: APIFlask) -> None:
+    app.register_error_handler(CutisError, lambda error: _answer(_CODES.get(type(error), 422), str(error)))
+    app.register_error_handler(HTTPException, lambda error: _answer(error.code, error.description))
+    app.error_processor(_invalid)
+
+
+def _invalid(error: HTTPError) -> Response:
+    return _answer(error.status_code, " ".join(_complaints(error.detail)) or error.message or "", error.detail)
+
+
+def _complaints(detail: Mapping[str, Mapping[str, list[str]]]) -> Iterator[str]:
+    for fields in detail.values():
+        yield from (f"{field}: {messages[0]}." for field, messages in fields.items())
+
+
+def _answer(code: int, message: str, detail: Any = None) -> Response:
+    if is_api():
+        return make_response(Problem(message=message, detail=detail or {}).model_dump(), code)
+    return make_response(render_template("error.html", code=code, message=message), code)
