@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Collection
 
 import jinja2
@@ -38,7 +39,7 @@ def box_plot(tests: FeatureTests, samples: Samples) -> bytes:
     axes = figure.subplots()
     axes.boxplot(
         list(samples.values()),
-        tick_labels=[f"{group[:18]}\nn = {len(values):,}" for group, values in samples.items()],
+        tick_labels=[f"{textwrap.fill(group[:40], 14)}\nn = {len(values):,}" for group, values in samples.items()],
         patch_artist=True,
         showfliers=False,
         boxprops={"facecolor": "#d7e8f1", "edgecolor": _INK},

@@ -97,9 +97,10 @@ class _Drawing:
 
     def colour(self, geometry: Geometry) -> None:
         patch = Patch.of(self.working, self.mask, geometry)
-        if "colour_count" in self.features and (labels := colour_labels(patch)) is not None:
+        if "colour_count" in self.features and (labelled := colour_labels(patch)):
+            region, labels = labelled
             painted = np.full(patch.cover.shape, NO_COLOUR, np.uint8)
-            painted[patch.lesion] = labels
+            painted[region] = labels
             on_canvas = cv2.warpAffine(
                 painted,
                 patch.affine / [self.scale, self.scale, 1],

@@ -57,7 +57,7 @@ FEATURES = {feature.name: feature for feature in [
          "The outline's length in pixel sides over 4√A, with the grid turned to give the least: 1 for a square."),
         ("solidity", "Solidity", "", 4, "The area over that of the convex hull: 1 without dents."),
         ("fractal_dimension", "Fractal dimension", "", 4,
-         "By box counting on the outline, with boxes of 2% to 17% of the lesion's size: 1 for a smooth one."),
+         "By box counting on the outline, with boxes of 12% to 38% of the lesion's size: 1 for a smooth one."),
     ),
     *_group(
         "Asymmetry",
@@ -86,9 +86,10 @@ FEATURES = {feature.name: feature for feature in [
     ),
     *_group(
         "Colour",
-        ("colour_count", "Colours", "of 6", 0, "How many of the six clinical colours cover at least 5% of the lesion."),
+        ("colour_count", "Colours", "of 6", 0,
+         "How many clinical colours are present: a brown from 8% of the lesion, any other from 1%."),
         *((f"share_{name}", label, "share", 4,
-           f"The share of the lesion that is {label.lower()}, judged against the skin around it.")
+           f"The share of the lesion, without its rim, that is {label.lower()}, judged against the skin around it.")
           for name, label in COLOURS.items()),
         *((f"{name}_{statistic}", f"{label} {symbol}", "CIELAB", 2, f"The {words} of {symbol} inside the lesion.")
           for statistic, label, words in (("mean", "Mean", "mean"), ("sd", "Spread of", "standard deviation"))

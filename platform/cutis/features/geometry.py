@@ -11,8 +11,10 @@ from cutis.arrays import Mask
 Points = NDArray[np.float64]
 """(n, 2) as x and y, with pixel centres at whole numbers."""
 
-_SHORTEST_WAVE = 14
-"""In steps along the border. Anything finer is the pixel grid's doing."""
+_GRID_WAVE = 10
+"""In pixels along the border. Anything finer is the grid's doing."""
+_SHORTEST_WAVE = 0.25
+"""In radii. The outline is measured with a ruler that scales with the lesion, so that zoom does not lengthen it."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Geometry:
     angle: float
     """Of the major axis, in radians clockwise from horizontal."""
     border: Points
+    fine_border: Points
+    """With all the detail that the grid can hold."""
 
     @classmethod
     def of(cls, mask: Mask) -> "Geometry":
@@ -36,13 +40,15 @@ class Geometry:
         # A pixel is a square, not a point: it adds a variance of 1/12.
         xx, yy, xy = moments["mu20"] / area + 1 / 12, moments["mu02"] / area + 1 / 12, moments["mu11"] / area
         gap = np.hypot(xx - yy, 2 * xy)
+        contour, corner = _even_contour(crop), np.array([left, top])
         return cls(
             area=area,
             centre=np.array([moments["m10"] / area + left, moments["m01"] / area + top]),
             major_axis=float(4 * np.sqrt((xx + yy + gap) / 2)),
             minor_axis=float(4 * np.sqrt((xx + yy - gap) / 2)),
             angle=float(np.arctan2(2 * xy, xx - yy) / 2),
-            border=_smooth_border(crop) + np.array([left, top]),
+            border=_smoothed(contour, max(_GRID_WAVE, _SHORTEST_WAVE * np.sqrt(area / np.pi))) + corner,
+            fine_border=_smoothed(contour, _GRID_WAVE) + corner,
         )
 
     @property
@@ -58,22 +64,27 @@ class Geometry:
         """
         reach = np.linalg.norm(self.border - self.centre, axis=1).max()
         scale = min(radius / self.radius, 3 * radius / reach)
-        half = int(np.ceil(reach * scale + margin))
+        # An even half keeps the centroid on a pixel when the square is halved.
+        half = 2 * int(np.ceil((reach * scale + margin) / 2))
         cos, sin = scale * np.cos(self.angle), scale * np.sin(self.angle)
         linear = np.array([[cos, sin], [-sin, cos]])
         return np.column_stack([linear, half - linear @ self.centre]), 2 * half + 1
 
 
-def _smooth_border(pixels: NDArray[np.uint8]) -> Points:
+def _even_contour(pixels: NDArray[np.uint8]) -> NDArray[np.complex128]:
     contours, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     centres = max(contours, key=len)[:, 0] @ np.array([1, 1j])
     # Equal steps along the curve, since a diagonal step is longer than a straight one.
     distance = np.concatenate([[0], np.cumsum(abs(np.diff(centres, append=centres[0])))])
     count = max(16, round(distance[-1]))
-    even = np.interp(np.arange(count) * distance[-1] / count, distance, np.append(centres, centres[0]))
+    return np.asarray(np.interp(np.arange(count) * distance[-1] / count, distance, np.append(centres, centres[0])))
+
+
+def _smoothed(contour: NDArray[np.complex128], shortest_wave: float) -> Points:
+    count = len(contour)
     # A flat pass band, unlike a Gaussian's, neither shrinks the curve nor rounds its corners much.
     waves = np.fft.fftfreq(count, 1 / count)
-    curve = np.fft.ifft(np.fft.fft(even) / (1 + (waves / max(3, count / _SHORTEST_WAVE)) ** 4))
+    curve = np.fft.ifft(np.fft.fft(contour) / (1 + (waves / max(3, count / shortest_wave)) ** 4))
     # The contour joins pixel centres, half a pixel inside the edge, and runs anticlockwise on the screen.
     tangent = np.roll(curve, -1) - np.roll(curve, 1)
     curve += 0.5j * tangent / np.maximum(abs(tangent), 1e-9)

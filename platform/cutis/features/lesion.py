@@ -48,11 +48,10 @@ def _appearance(patch: Patch, geometry: Geometry, in_colour: bool) -> dict[str, 
         "asymmetry_structure": structure,
         "axis_angle_deg": np.degrees(angle),
     }
-    skin = None if patch.skin is None else np.median(patch.lab[patch.skin], axis=0)
-    if skin is not None:
-        eighths = abrupt_eighths(patch, skin, angle - geometry.angle)
+    if patch.skin_lab is not None:
+        eighths = abrupt_eighths(patch, patch.skin_lab, angle - geometry.angle)
         values["abrupt_eighths"] = eighths.sum()
         values |= {f"abrupt_eighth_{number}": abrupt for number, abrupt in enumerate(eighths, 1)}
     if in_colour:
-        values |= colour_features(patch, skin) | {"asymmetry_colour": colour}
+        values |= colour_features(patch) | {"asymmetry_colour": colour}
     return values

@@ -1,6 +1,7 @@
 """The lesion and the skin around it in the lesion's own frame, with what is not skin marked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -53,15 +54,29 @@ class Patch:
         cover = outline.astype(np.float32) / np.float32(255)
         return cls(affine, rgb, lab, cover, usable, skin if np.count_nonzero(skin) >= _LEAST_SKIN else None)
 
-    @property
+    @cached_property
     def lesion(self) -> Mask:
         return self.usable & (self.cover > 0.5)
 
-    def around_centre(self, planes: Floats, rays: int) -> Floats:
-        """`planes` sampled along rays from the centroid: (ray, radius, ...), clockwise from the major axis."""
-        half = len(planes) // 2
-        flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
-        return np.asarray(cv2.warpPolar(planes, (half, rays), (half, half), half, flags), np.float32)
+    @cached_property
+    def skin_rgb(self) -> Floats | None:
+        return None if self.skin is None else np.median(pixels_in(self.rgb, self.skin), axis=0)
+
+    @cached_property
+    def skin_lab(self) -> Floats | None:
+        return None if self.skin_rgb is None else to_lab(self.skin_rgb[None, None])[0, 0]
+
+
+def around_centre(planes: Floats, rays: int) -> Floats:
+    """A square of odd side, sampled along rays from its middle: (ray, radius, ...), clockwise from horizontal."""
+    half = len(planes) // 2
+    flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
+    return np.asarray(cv2.warpPolar(planes, (half, rays), (half, half), half, flags), np.float32)
+
+
+def pixels_in(planes: Floats, region: Mask) -> Floats:
+    """As `planes[region]`, which takes four times as long."""
+    return np.compress(region.ravel(), planes.reshape(region.size, -1), axis=0)
 
 
 def to_lab(rgb: Floats) -> Floats:

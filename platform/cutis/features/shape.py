@@ -6,7 +6,7 @@ import numpy as np
 from cutis.features.geometry import Geometry, Points, longest_chord, transformed
 
 _BOX_COUNTING_RADIUS = 96
-_BOX_SIDES = (4, 8, 16, 32)
+_BOX_SIDES = (24, 36, 48, 72)
 
 
 def shape_features(geometry: Geometry, scale: float = 1) -> dict[str, float]:
@@ -52,8 +52,10 @@ def _ellipse_perimeter(area: float, axis_ratio: float) -> float:
 
 def _box_counting_dimension(geometry: Geometry) -> float:
     """The count of boxes is averaged over every offset of the grid: that is the area swept by a box, over its own."""
-    affine, side = geometry.to_own_frame(_BOX_COUNTING_RADIUS, margin=max(_BOX_SIDES))
+    affine, side = geometry.to_own_frame(_BOX_COUNTING_RADIUS, margin=max(_BOX_SIDES) / 2 + 4)
     drawing = np.zeros((side, side), np.uint8)
-    cv2.polylines(drawing, [transformed(geometry.border, affine).round().astype(np.int32)], True, (1,), 1, cv2.LINE_4)
+    cv2.polylines(
+        drawing, [transformed(geometry.fine_border, affine).round().astype(np.int32)], True, (1,), 1, cv2.LINE_4
+    )
     counts = [cv2.countNonZero(cv2.dilate(drawing, np.ones((box, box), np.uint8))) / box**2 for box in _BOX_SIDES]
     return float(-np.polyfit(np.log(_BOX_SIDES), np.log(counts), 1)[0])

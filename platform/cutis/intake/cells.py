@@ -92,7 +92,7 @@ def _worksheets(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]]:
             if unpacked > _WORKBOOK_EXPANSION * MAX_SHEET_BYTES:
                 raise CutisError("The workbook is too large once unpacked. Save the one sheet as CSV.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise CutisError("The workbook is damaged or has a password. Save it again as xlsx or CSV.") from error
     for sheet in sheets:

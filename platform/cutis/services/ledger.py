@@ -160,7 +160,9 @@ def _waiting(queue: Queue) -> Select[int, str]:
     choices = []
     for rank, stage in enumerate(STAGES[queue]):
         choice = select(clinics.c.id, literal(stage.value).label("stage"), literal(rank).label("rank"))
-        choice = choice.add_columns(clinics.c.last_served_at).where(exists(jobs.c.id).where(_claimable(clinics.c.id, stage)))
+        choice = choice.add_columns(clinics.c.last_served_at).where(
+            exists(jobs.c.id).where(_claimable(clinics.c.id, stage))
+        )
         if stage == Stage.PREPARE:
             unsegmented = select(func.count()).where(jobs.c.clinic_id == clinics.c.id, jobs.c.stage == Stage.SEGMENT)
             choice = choice.where(unsegmented.scalar_subquery() < MOST_WAITING)

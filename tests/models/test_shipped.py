@@ -1,0 +1,48 @@
+import hashlib
+
+import numpy as np
+import pytest
+
+from cutis.batch.steps import Steps
+from cutis.demo import draw_lesion
+from cutis.evaluation import scoring
+from cutis.evaluation.datasets import read_examples
+from cutis.models.card import GRAPH_FILE, SHIPPED, Card
+from cutis.models.runtime import OnnxRunner
+from cutis.models.torch_runner import TorchRunner
+from cutis.training.recipes import RECIPES, Recipe
+
+FOLDERS = pytest.mark.parametrize("folder", [SHIPPED / "segmenter", SHIPPED / "classifier"], ids=lambda path: path.name)
+
+
+@FOLDERS
+def test_torch_and_onnx_runtime_agree(folder):
+    inputs = [draw_lesion(seed, Card.read(folder).input_size)[0] for seed in range(3)]
+    for ours, theirs in zip(OnnxRunner(folder)(inputs), TorchRunner(folder, "cpu")(inputs), strict=True):
+        assert ours.keys() == theirs.keys()
+        for name in ours:
+            assert abs(ours[name] - theirs[name]).max() < 0.02 * abs(theirs[name]).max()
+
+
+@FOLDERS
+def test_a_card_describes_the_weights_beside_it(folder):
+    card = Card.read(folder)
+    graph = (folder / GRAPH_FILE).read_bytes()
+    assert card.sha256 == hashlib.sha256(graph).hexdigest()
+    assert Recipe.model_validate(card.recipe) == RECIPES[card.name]
+    assert card.scores
+    assert card.limits
+    assert b"site-packages" not in graph
+
+
+def test_the_shipped_weights_are_small():
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 40_000_000
+
+
+def test_the_segmenters_validation_scores_are_those_of_its_card(data, pipeline):
+    scored = scoring.score_examples(Steps(pipeline), read_examples(data / "isic2017/validation"), None, lambda *_: None)
+    scores, stated = scoring.segmentation_scores(scored), pipeline.card.scores["ISIC 2017 validation"]
+    assert scores["jaccard"]["value"] == pytest.approx(stated["jaccard"]["value"], abs=0.002)
+    assert scores["jaccard"]["value"] > 0.78
+    assert scores["needs_review"]["value"] <= 0.2
+    assert np.mean([row.cells["confidence"] for row in scored]) == pytest.approx(scores["jaccard"]["value"], abs=0.04)
