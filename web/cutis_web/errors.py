@@ -15,9 +15,10 @@ _CODES = {NotFoundError: 404, ConflictError: 409, ForbiddenError: 403, Unavailab
 
 
 def install(app: APIFlask) -> None:
+    # First, because it also installs a handler for HTTPException that drops the description.
+    app.error_processor(_invalid)
     app.register_error_handler(CutisError, lambda error: _answer(_CODES.get(type(error), 422), str(error)))
     app.register_error_handler(HTTPException, lambda error: _answer(error.code, error.description))
-    app.error_processor(_invalid)
 
 
 def _invalid(error: HTTPError) -> Response:

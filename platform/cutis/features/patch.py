@@ -48,7 +48,8 @@ class Patch:
         in_frame = cv2.warpAffine(np.ones(mask.shape, np.uint8), affine, (side, side), flags=cv2.INTER_NEAREST) > 0
         lightness = np.ascontiguousarray(lab[..., 0])
         outside = distance > _SKIN_RING[0]
-        dark_surround = (lightness < _BLACK_FIELD) & (distance > 0)
+        # In an underexposed picture the skin itself is that dark.
+        dark_surround = (lightness < min(_BLACK_FIELD, 0.4 * lightness.max())) & (distance > 0)
         usable = in_frame & ~_grown(dark_surround | _hair(lightness, outside, scale) | _glare(lightness))
         skin = usable & outside & (distance < _SKIN_RING[1])
         cover = outline.astype(np.float32) / np.float32(255)

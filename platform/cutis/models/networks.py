@@ -52,14 +52,13 @@ class Segmenter(nn.Module):
         )
         self.head = nn.Conv2d(widths[-1], 1, 3, padding=1)
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
         *skips, deepest = self.encoder(pixels)
-        embedding = deepest.mean((2, 3))
-        decoded = self.entry(deepest) + self.context(embedding)[:, :, None, None]
+        decoded = self.entry(deepest) + self.context(deepest.mean((2, 3)))[:, :, None, None]
         for stage, skip in zip(self.stages, reversed(skips), strict=True):
             doubled = functional.interpolate(decoded, scale_factor=2, mode="bilinear")
             decoded = stage(torch.cat([doubled, skip], 1))
-        return self.head(decoded)[:, 0], embedding
+        return (self.head(decoded)[:, 0],)
 
 
 class Classifier(nn.Module):
@@ -80,20 +79,26 @@ class Classifier(nn.Module):
 class WithNovelty(nn.Module):
     """A segmenter that also says how unlike its training images an image is.
 
-    Novelty is the root mean square of the whitened embedding, a Mahalanobis distance: about 1 for a training image.
+    Novelty is a Mahalanobis distance, scaled to be about 1 for a training image. It comes from a small ImageNet network
+    that is never trained on skin: the segmenter's own features no longer tell a cat from a mole.
     """
 
     outputs = ("logits", "novelty")
     centre: Tensor
     whitening: Tensor
 
-    def __init__(self, segmenter: Segmenter) -> None:
+    def __init__(self, segmenter: Segmenter, pretrained: bool = False) -> None:
         super().__init__()
         self.segmenter = segmenter
-        width = segmenter.encoder.channels[-1]
+        self.onlooker = Encoder("mobilenetv3_small_100.lamb_in1k", pretrained)
+        width = self.onlooker.channels[-1]
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("whitening", torch.eye(width))
 
+    def embed(self, pixels: Tensor) -> Tensor:
+        halved = functional.avg_pool2d(pixels.permute(0, 3, 1, 2).float(), 2).permute(0, 2, 3, 1)
+        return functional.normalize(self.onlooker(halved)[-1].mean((2, 3)))
+
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        logits, embedding = self.segmenter(pixels)
-        return logits, ((embedding - self.centre) @ self.whitening).square().mean(1).sqrt()
+        whitened = (self.embed(pixels) - self.centre) @ self.whitening
+        return self.segmenter(pixels)[0], whitened.square().mean(1).sqrt()

@@ -9,7 +9,8 @@ from cutis.concerns import Concern
 _CUT_OFF_SHARE = 0.05
 _DARKEST_HIGHLIGHTS = 70
 _MOST_CLIPPED = 0.4
-_LEAST_SHARPNESS = 0.25
+_LEAST_SHARPNESS = 0.56
+_ROUNDING_VARIANCE = 0.1
 
 
 def picture_concerns(small: Pixels) -> set[Concern]:
@@ -35,7 +36,9 @@ def sharpness(grey: Pixels) -> float:
     middle = grey[height // 6 : -height // 6, width // 6 : -width // 6].astype(np.float32)
     once = cv2.GaussianBlur(middle, (0, 0), 1)
     twice = cv2.GaussianBlur(once, (0, 0), 2)
-    return cv2.norm(middle, once) / max(cv2.norm(once, twice), 1e-6)
+    # Rounding to whole grey levels is fine detail too, and would make the most blurred pictures look sharp.
+    fine = max(0, cv2.norm(middle, once, cv2.NORM_L2SQR) - _ROUNDING_VARIANCE * middle.size)
+    return float(np.sqrt(fine) / max(cv2.norm(once, twice), 1e-6))
 
 
 def is_cut_off(mask: Mask) -> bool:

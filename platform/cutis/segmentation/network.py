@@ -13,7 +13,8 @@ from cutis.segmentation.confidence import cues, expected_jaccard
 from cutis.segmentation.outline import Outline, given_outline
 
 _EVERY_FOURTH = slice(2, None, 4)
-_NOT_SKIN_FACTOR = 2.0
+_NOT_SKIN_FACTOR = 1.4
+"""Times the novelty at which an image is unfamiliar. Odd dermoscopy stays below it, and everyday objects go past."""
 
 
 def network_outline(outputs: Outputs, working: Pixels, calibration: OutlineCalibration) -> Outline:

@@ -18,9 +18,11 @@ from cutis.models.classes import CLASSES
 from cutis.models.networks import Segmenter, WithNovelty
 from cutis.models.runtime import Outputs, Runner
 from cutis.segmentation.network import outline_cues, thresholded
+from cutis.training.augmentation import random_view
 from cutis.training.objectives import Sample
+from cutis.training.recipes import Recipe
 
-_SHRINKAGE = 0.05
+_SHRINKAGE = 0.01
 _THRESHOLDS = np.arange(-2, 1.01, 0.25)
 _REVIEWED_SHARE = 0.1
 _UNFAMILIAR_SHARE = 0.02
@@ -36,12 +38,15 @@ class _Seen:
 
 
 @torch.no_grad()
-def add_novelty(segmenter: Segmenter, training: list[Sample]) -> WithNovelty:
-    pixels = torch.from_numpy(np.stack([sample.pixels for sample in training]))
-    embeddings = torch.cat([segmenter.eval()(batch)[1] for batch in pixels.split(16)]).double()
+def add_novelty(segmenter: Segmenter, training: list[Sample], recipe: Recipe) -> WithNovelty:
+    """What the segmenter trained on is familiar: each image, and one augmented view of it."""
+    network = WithNovelty(segmenter, recipe.pretrained).eval()
+    random = np.random.default_rng(recipe.seed)
+    views = [random_view(one.pixels, one.mask, recipe.input_size, recipe.augmentation, random)[0] for one in training]
+    pixels = torch.from_numpy(np.stack([one.pixels for one in training] + views))
+    embeddings = torch.cat([network.embed(batch) for batch in pixels.split(16)]).double()
     variances, directions = torch.linalg.eigh(torch.cov(embeddings.T))
     whitening = directions / (variances + _SHRINKAGE * variances.mean()).sqrt()
-    network = WithNovelty(segmenter)
     network.centre.copy_(embeddings.mean(0))
     network.whitening.copy_(whitening / ((embeddings - network.centre) @ whitening).square().mean().sqrt())
     return network

@@ -31,7 +31,7 @@ def train(
 
     assert isinstance(network, Segmenter | Classifier)
     sha256 = export(
-        add_novelty(network, samples) if isinstance(network, Segmenter) else network, recipe.input_size, out
+        add_novelty(network, samples, recipe) if isinstance(network, Segmenter) else network, recipe.input_size, out
     )
     calibrate = calibrate_outlines if isinstance(network, Segmenter) else calibrate_classes
     card = Card(
