@@ -71,9 +71,8 @@ def through_the_platform(batch: Path, scratch: Path) -> None:
     count, one_image = len(list(batch.iterdir())), next(batch.iterdir())
     alone, together = (timed("analyze", batch, "--out", scratch / "out", "--jobs", jobs).wall for jobs in (1, 2))
     print(f"analyze: {count / together:.0f} images/s on two cores, {alone / together:.2f} times the rate on one")
-    print(
-        f"--help {timed('--help').wall:.2f} s; one image {timed('analyze', one_image, '--out', scratch / 'one').wall:.2f} s"
-    )
+    print(f"--help: {timed('--help').wall:.2f} s")
+    print(f"analyze of one image: {timed('analyze', one_image, '--out', scratch / 'one').wall:.2f} s")
 
     [port] = free_ports(1)
     own = {name: value for name, value in os.environ.items() if not name.startswith("CUTIS_")}

@@ -66,9 +66,17 @@ def open_image(content: bytes) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise RejectedImageError(TOO_MANY_PIXELS) from error
     except UnidentifiedImageError as error:
-        raise RejectedImageError("The file is not a JPEG, PNG, TIFF, BMP, WebP or DICOM image.") from error
+        raise RejectedImageError(_why_unknown(content)) from error
     except Exception as error:  # Decoders raise nearly any type on damaged input.
         raise RejectedImageError("The image is damaged or incomplete. Copy it again from the camera.") from error
+
+
+def _why_unknown(content: bytes) -> str:
+    if content.startswith(b"PK\x03\x04"):
+        return "The file is a zip or an office document, not an image. Unpack it, or send a zip with cutis upload."
+    if content[4:8] == b"ftyp":
+        return "The file is HEIC or a video. Export the photograph as JPEG."
+    return "The file is not a JPEG, PNG, TIFF, BMP, WebP or DICOM image."
 
 
 def _open(content: bytes) -> Image.Image:

@@ -13,7 +13,8 @@ from cutis.training.loop import Step, fit
 from cutis.training.objectives import Sample
 from cutis.training.recipes import Recipe
 
-# Validation sets for segmentation are small, so a tenth of the training images join them.
+# Validation sets for segmentation are small, so a tenth of the training images join them. Those are more like the
+# training set than a user's images will be, so in calibration they count half.
 _FOLD = slice(5, None, 10)
 
 
@@ -21,10 +22,12 @@ def train(
     name: str, recipe: Recipe, data: Path, out: Path, *, source: str, licence: str, report: Callable[[Step], None]
 ) -> Card:
     """`data` holds `train/` and `validation/`. A run that finds its checkpoint in `out` goes on from there."""
-    training, held_out = read_examples(data / "train"), read_examples(data / "validation")
+    training, validation = read_examples(data / "train"), read_examples(data / "validation")
+    fold = []
     if recipe.task == "segmentation":
-        held_out += training[_FOLD]
+        fold = training[_FOLD]
         del training[_FOLD]
+    held_out = validation + fold
     samples, checks = ([Sample.load(one, recipe.input_size) for one in part] for part in (training, held_out))
     out.mkdir(parents=True, exist_ok=True)
     network = fit(recipe, samples, checks, out / "checkpoint.pt", report)
@@ -43,7 +46,7 @@ def train(
         data=f"{source}: {len(training):,} images for training and {len(held_out):,} for calibration.",
         licence=licence,
         recipe=recipe.model_dump(mode="json"),
-        calibration=calibrate(OnnxRunner(out), held_out, recipe.input_size),
+        calibration=calibrate(OnnxRunner(out), held_out + (validation if fold else []), recipe.input_size),
     )
     card.write(out)
     return card
