@@ -11,6 +11,7 @@ from cutis.concerns import FAILED_ALONE
 from cutis.demo import draw_lesion
 from cutis.evaluation.metrics import jaccard
 from cutis.intake.entries import Entry
+from cutis.models.card import SHIPPED
 from cutis.models.classes import PROBABILITY_COLUMNS
 from tests.helpers import SIZE, cutis, encoded, files_in, lesion_jpeg, mask_of, rows_of, write_files
 
@@ -43,13 +44,13 @@ def test_given_masks_are_measured_and_a_sheet_calibrates(tmp_path):
     disc = np.hypot(*np.ogrid[-150:150, -200:200]) < 60
     batch = write_files(tmp_path / "in", {f"{name}.jpg": lesion_jpeg(n) for n, name in enumerate("abcd")})
     masks = {"a_mask.png": encoded(disc, "PNG"), "b.png": encoded(disc.T, "PNG"), "d.png": encoded(disc & False, "PNG")}
-    write_files(tmp_path, {"sheet.csv": b"Image;mm/px;status\nA;0,05;urgent\n"})
+    write_files(tmp_path, {"sheet.csv": b"Image;mm/px;Status\nA;0,05;urgent\n"})
     options = "--masks", write_files(tmp_path / "drawn", masks), "--metadata", tmp_path / "sheet.csv"
     cutis("analyze", batch, *options, "--out", tmp_path / "out")
 
     a, b, c, d = rows_of(tmp_path / "out").values()
     assert (float(a["diameter_mm"]), float(a["smoothness"])) == pytest.approx((6, 1), rel=0.02)
-    assert (a["calibration"], a["status"], a["sheet_status"], a["confidence"]) == ("sheet", "ok", "urgent", "")
+    assert (a["calibration"], a["status"], a["sheet_Status"], a["confidence"]) == ("sheet", "ok", "urgent", "")
     assert (mask_of((tmp_path / "out/masks/a_segmentation.png").read_bytes()) == disc).all()
     assert "300 × 400 pixels, but the image is 400 × 300" in b["reason"]
     assert "No mask" in c["reason"]
@@ -121,3 +122,20 @@ def test_nothing_but_training_and_cuda_imports_torch():
     imports = "import cutis.cli.app, cutis.batch.folder, cutis.demo, cutis.evaluation.scoring, cutis.local.up, "
     imports += "cutis.services.stages, cutis_web.app, sys; print(*{'torch', 'timm', 'skimage'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", imports], text=True).strip() == ""
+
+
+def test_earlier_results_are_replaced_whole_unless_someone_edited_them(tmp_path):
+    batch, out = write_files(tmp_path / "in", {"a.jpg": lesion_jpeg(), "b.jpg": lesion_jpeg(1)}), tmp_path / "out"
+    cutis("analyze", batch, "--out", out)
+    cutis("analyze", batch / "a.jpg", "--out", out)
+    assert list(files_in(out / "masks")) == ["a_segmentation.png"]
+    with (out / "results.csv").open("a") as table:
+        table.write("my note")
+    assert "has been edited" in cutis("analyze", batch, "--out", out, fails=True)
+
+
+def test_a_model_that_does_not_run_stops_the_batch_and_blames_no_image(tmp_path):
+    write_files(tmp_path, {"a.jpg": lesion_jpeg(), "model/card.json": (SHIPPED / "segmenter/card.json").read_bytes()})
+    options = "--method", tmp_path / "model", "--out", tmp_path / "out"
+    assert "does not run" in cutis("analyze", tmp_path / "a.jpg", *options, fails=True)
+    assert not (tmp_path / "out/results.csv").exists()

@@ -19,6 +19,7 @@ class Concern(StrEnum):
     TOO_SMALL = "too_small"
     LOW_CONFIDENCE = "low_confidence"
     SEVERAL_LESIONS = "several_lesions"
+    HOLES_FILLED = "holes_filled"
     CUT_OFF = "cut_off"
     BLURRED = "blurred"
     TOO_DARK = "too_dark"
@@ -41,6 +42,7 @@ _WORDS = {
     Concern.TOO_SMALL: "The lesion is too small in the picture to measure.",
     Concern.LOW_CONFIDENCE: "Confidence in the outline is low.",
     Concern.SEVERAL_LESIONS: "There may be several lesions; only the largest is measured.",
+    Concern.HOLES_FILLED: "The mask had large holes, which are measured as lesion.",
     Concern.CUT_OFF: "The lesion is cut off by the frame, so its measurements are partial.",
     Concern.BLURRED: "The picture is blurred.",
     Concern.TOO_DARK: "The picture is underexposed.",

@@ -22,4 +22,4 @@ class ForbiddenError(CutisError):
 
 
 class UnavailableError(CutisError):
-    """A server is down or full. Nobody's input is at fault, and the same request may succeed later."""
+    """A server is down or full, or a model does not run. No input is at fault, and a retry may succeed."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from cutis.arrays import Pixels, Size
 from cutis.classification.estimate import Estimate, estimate_classes
 from cutis.concerns import NOT_CLASSIFIED, Concern, Status, in_words
-from cutis.errors import CutisError
+from cutis.errors import CutisError, UnavailableError
 from cutis.features.calibration import Calibration, DeviceProfile, choose_calibration
 from cutis.features.lesion import measure_lesion
 from cutis.grids import WORKING_SIDE, fit, resize, size_of, to_network
@@ -108,6 +108,14 @@ def _unvalidated(facts: Facts) -> set[Concern]:
     return {concern for concern, true in applies.items() if true}
 
 
+def _run(model: Path, inputs: Sequence[Pixels]) -> list[Outputs]:
+    try:
+        return load_runner(model)(inputs)
+    except Exception as error:
+        # Inputs differ only in their values, so it is never an image's fault: the files, the driver or memory are.
+        raise UnavailableError(f"The model in {model} does not run: {error}") from error
+
+
 class Pipeline:
     """The stages that depend on a model. Its weights load on first use, in the process that runs them."""
 
@@ -126,10 +134,10 @@ class Pipeline:
         self._class_calibration = self.classifier_card.calibration
 
     def segment(self, inputs: Sequence[Pixels], classify: bool = False) -> list[Outputs]:
-        outputs = load_runner(self.segmenter_folder)(inputs)
+        outputs = _run(self.segmenter_folder, inputs)
         if classify:
             fitted = [resize(pixels, self.classifier_card.input_size) for pixels in inputs]
-            outputs = [a | b for a, b in zip(outputs, load_runner(self.classifier_folder)(fitted), strict=True)]
+            outputs = [a | b for a, b in zip(outputs, _run(self.classifier_folder, fitted), strict=True)]
         return outputs
 
     def estimate(self, outputs: Outputs) -> Estimate | None:

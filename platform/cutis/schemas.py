@@ -69,7 +69,7 @@ class StudyPage(BaseModel):
 
 
 class Manifest(BaseModel):
-    files: dict[str, str | None] = Field(description="The SHA-256 of each stored file, by its path")
+    files: dict[str, str | None] = Field(description="Each file's SHA-256 by its path; null if it was rejected")
 
 
 class Receipt(BaseModel):
@@ -177,6 +177,10 @@ class Ruler(Input):
     start: tuple[float, float]
     end: tuple[float, float]
     millimetres: float = Field(gt=0)
+
+
+class NewStolzScore(StolzEntry):
+    mask_version: int = Field(description="Of the outline that the clinician looked at")
 
 
 class StolzScore(BaseModel):

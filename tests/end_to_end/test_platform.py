@@ -28,7 +28,7 @@ def test_the_platform_gives_exactly_what_analyze_gives(platform, tmp_path):
     cutis("analyze", *options, tmp_path / "analysed")
     assert len(rows_of(tmp_path / "uploaded")) == 25
     assert files_in(tmp_path / "uploaded") == files_in(tmp_path / "analysed")
-    assert "24 already stored" in platform.run("upload", batch, "--study", "Equal")
+    assert "22 already stored" in platform.run("upload", batch, "--study", "Equal")
 
 
 def test_real_images_too(platform, data, tmp_path):
@@ -43,6 +43,9 @@ def test_mistakes_get_plain_messages(platform, tmp_path):
     assert "no study named" in platform.run("download", "--study", "Unheard of", "--out", tmp_path, fails=True)
     assert "wrong or revoked" in platform.run(
         "download", "--study", "x", "--out", tmp_path, fails=True, CUTIS_TOKEN="x"
+    )
+    assert "must be an address" in platform.run(
+        "download", "--study", "x", "--out", tmp_path, fails=True, CUTIS_URL="x"
     )
     assert "already running" in cutis("up", fails=True, CUTIS_HOME=platform.home)
     assert "another --port" in cutis("up", "--port", platform.port, fails=True, CUTIS_HOME=tmp_path)

@@ -102,8 +102,7 @@ def test_what_a_mask_cannot_give_is_left_out():
     assert measure_lesion(pixels, X > 999) == {}
     assert measure_lesion(pixels, (X == 0.5) & (Y == 0.5)) == {}
     whole_frame = measure_lesion(pixels, X < 999)
-    assert whole_frame["area_px"] == 512 * 384
-    assert not {"colour_count", "abrupt_eighths", "skin_contrast"} & set(whole_frame)
+    assert whole_frame == {"area_px": 512 * 384, "diameter_px": pytest.approx(640, rel=0.03)}
 
 
 @given(st.lists(st.tuples(*[st.integers(-20, 530)] * 4, st.integers(1, 60)), max_size=5), st.integers(0, 255))

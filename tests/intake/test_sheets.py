@@ -88,6 +88,9 @@ def test_a_date_with_a_missing_or_impossible_part_is_refused(text):
         (b"file,mm_per_pixel\na.jpg,0,012\n", "Row 2 has more cells"),
         (b'file,site\na.jpg,"back\nb.jpg,arm\n', "quotation mark"),
         (b"file,age\n,40\n", "names no file"),
+        (b"file,date\na.jpg,24-03-05\n", "write dates as"),
+        (b"file,date\na.jpg,2190-01-01\n", "in the future"),
+        (b"file," + b"x" * 4000 + b"\na.jpg,1\n", "title is longer"),
         (b"PK\x03\x04 broken", "damaged"),
     ],
 )
@@ -117,8 +120,13 @@ def test_rows_find_their_files_by_any_sure_spelling():
         (b"file,age\nb.jpg,1\n", "could be"),
         (b"file,age\na.jpg,1\na,2\n", "Rows 2 and 3 say different things"),
         (b"file,age\nz.jpg,1\n", "No row"),
+        (b"file,age\nanna/a.jpg,1\nbert/one/b.jpg,2\n", "different folders"),
     ],
 )
 def test_an_unsure_match_is_refused(sheet, message):
     with pytest.raises(CutisError, match=message):
         match_rows(read_sheet(sheet), ["a.jpg", "one/b.jpg", "two/b.jpg"])
+
+
+def test_a_column_without_a_title_is_kept_and_loses_its_nuls():
+    assert read_sheet(b"file,,age\na.jpg,le\x00ft,4\n")[0].extras == {"column 2": "left"}

@@ -9,6 +9,7 @@ from cutis.demo import draw_lesion
 from cutis.evaluation.metrics import jaccard
 from cutis.intake.facts import Facts
 from cutis.pipeline import Context
+from cutis.segmentation.outline import given_outline
 from tests.helpers import encoded
 
 PIXELS, MASK = draw_lesion(4)
@@ -80,3 +81,10 @@ def test_what_was_not_validated_is_marked(pipeline, facts):
     result = pipeline.analyze(encoded(PIXELS), Context(facts))
     assert result.status == Status.NEEDS_REVIEW
     assert "outside what was validated" in result.reason
+
+
+def test_a_given_mask_that_is_not_one_solid_region_says_so():
+    y, x = np.ogrid[-100:100, -100:100]
+    assert given_outline((np.hypot(x, y) < 80) & (np.hypot(x, y) > 50)).concerns == {Concern.HOLES_FILLED}
+    specks = (x % 20 < 8) & (y % 20 < 8)
+    assert Concern.SEVERAL_LESIONS in given_outline(specks | (np.hypot(x, y) < 30)).concerns

@@ -109,7 +109,10 @@ def test_a_session_needs_its_csrf_token_and_ends_with_a_new_password(app, clinic
     assert browser.get("/api/v1/studies").status_code == 401
 
 
-def test_a_revoked_token_stops_working(clinic, servers):
+def test_a_disabled_users_token_and_a_revoked_one_stop_working(clinic, servers):
+    for active, status in ((False, 401), (True, 200)):
+        accounts.set_active(servers, clinic.name, active)
+        clinic.call("GET", "/studies", status)
     assert accounts.revoke_tokens(servers, clinic.account) == 1
     clinic.call("GET", "/studies", 401)
 

@@ -101,3 +101,14 @@ def test_a_calibration_that_arrives_while_measuring_is_not_lost(clinic, monkeypa
 
     monkeypatch.setattr(pipeline, "measure", measure_as_the_sheet_arrives)
     assert clinic.images()[0]["calibration"] == "sheet"
+
+
+def test_a_model_that_does_not_run_does_not_count_against_an_image(clinic, servers, owner):
+    clinic.send_lesions(1)
+    stages.work_on_one_chunk(servers, Queue.CPU)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline, "load_runner", lambda folder: 1 / 0)
+        for _ in range(2 * ledger.MOST_FAILURES):
+            assert stages.work_on_one_chunk(servers, Queue.GPU)
+            expire_leases(owner)
+    assert clinic.images()[0]["status"] == "ok"

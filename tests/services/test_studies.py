@@ -9,7 +9,15 @@ from cutis.services import clinics
 from cutis.storage.tables import measurements
 from tests.helpers import SIZE, lesion_jpeg, mask_of, rows_of
 
-STOLZ = {"melanocytic": True, "dermoscopic": True, "asymmetry": 1, "border": 2, "colours": 2, "structures": ["dots"]}
+STOLZ = {
+    "mask_version": 1,
+    "melanocytic": True,
+    "dermoscopic": True,
+    "asymmetry": 1,
+    "border": 2,
+    "colours": 2,
+    "structures": ["dots"],
+}
 
 
 def test_an_upload_ends_as_results_masks_and_its_untouched_original(clinic):
@@ -54,7 +62,10 @@ def test_images_are_found_by_feature_range_and_paged(clinic):
     assert ([image["file"] for image in rest["images"]], rest["next"]) == (["3.jpg"], None)
 
 
-@pytest.mark.parametrize("query", ["area_min=1", "area_px_min=big", "area_px_min=nan", "limit=0", f"study_id={10**30}"])
+@pytest.mark.parametrize(
+    "query",
+    ["area_min=1", "area_px_min=big", "area_px_min=nan", "limit=0", "status=ok&status=rejected", f"study_id={10**30}"],
+)
 def test_a_wrong_filter_is_refused_rather_than_ignored(clinic, query):
     assert query.split("=")[0] in clinic.call("GET", f"/images?{query}", 422)["message"]
 
@@ -118,8 +129,9 @@ def test_the_stolz_score_is_a_clinicians_and_lapses_with_its_outline(clinic):
     clinic.call("POST", f"/studies/{study}/reanalysis")
     assert clinic.images()[0]["mask_version"] == 2
     clinic.call("GET", f"{image}/stolz", 404)
+    assert "new outline" in clinic.call("PUT", f"{image}/stolz", 409, json=STOLZ)["message"]
     clinic.call("PATCH", image, json={"image_type": "clinical"})
-    clinic.call("PUT", f"{image}/stolz", 409, json=STOLZ)
+    assert "clinical photo" in clinic.call("PUT", f"{image}/stolz", 409, json=STOLZ | {"mask_version": 2})["message"]
 
 
 def test_the_classifier_is_off_until_an_administrator_turns_it_on(clinic):
@@ -144,10 +156,13 @@ def test_each_explanation_is_its_own_picture(clinic):
 
 def test_stored_images_can_be_compared_by_any_column(clinic):
     study, _ = clinic.send({f"{n}.jpg": lesion_jpeg(n, (0.15, 0.3)[n % 2]) for n in range(8)})
-    clinic.sheet(study, "file,Arm\n" + "".join(f"{n},{('small', 'large')[n % 2]}\n" for n in range(8)))
+    again, _ = clinic.send({"0.jpg": lesion_jpeg(0, 0.15)}, "The same file in another study")
+    for each in (study, again):
+        clinic.sheet(each, "file,Arm\n" + "".join(f"{n},{('small', 'large')[n % 2]}\n" for n in range(8)))
     clinic.images()
     [tests] = clinic.call("GET", "/statistics?group_by=arm&features=area_px")["features"]
     assert tests["pairs"][0]["cliffs_delta"] == 1
+    assert [group["n"] for group in tests["groups"]] == [4, 4]
     assert "no column" in clinic.call("GET", "/statistics?group_by=leg", 422)["message"]
 
 
@@ -157,3 +172,17 @@ def test_only_outdated_measurements_are_made_again(clinic, owner):
     owner.execute(update(measurements).where(measurements.c.image_id == old["id"]).values(feature_version=0))
     assert clinics.remeasure_outdated(clinic.servers) == 1
     assert [image["measurement_version"] for image in clinic.images()] == [2, 1]
+
+
+def test_a_rejected_file_can_be_sent_again_whole(clinic):
+    study, _ = clinic.send({"a.jpg": lesion_jpeg()[:3000]})
+    assert clinic.images()[0]["status"] == "rejected"
+    assert clinic.call("GET", f"/studies/{study}/files")["files"] == {"a.jpg": None}
+    assert clinic.send({"a.jpg": lesion_jpeg()})[1] == ["stored"]
+    assert clinic.images()[0]["status"] == "ok"
+
+
+def test_a_sheets_own_columns_show_only_the_sheets_values(clinic):
+    clinic.sheet(clinic.send_lesions(2), "file,id,Asymmetry\n00,A7,2\n01,,\n")
+    rows = rows_of(clinic.call("GET", "/exports/results.csv")).values()
+    assert [(row["id"], row["sheet_Asymmetry"]) for row in rows] == [("A7", "2"), ("", "")]

@@ -12,7 +12,7 @@ from werkzeug.routing import IntegerConverter, Map
 from cutis.schemas import MAX_ID
 from cutis.services.access import Servers
 from cutis.settings import Settings
-from cutis_web import account_pages, errors, formatting, health, pages, security
+from cutis_web import account_pages, errors, formatting, health, pages, queries, security
 from cutis_web.api import clinic, exports, images, lesions, studies
 
 
@@ -44,6 +44,7 @@ def create_app(servers: Servers | None = None) -> APIFlask:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_for=1, x_proto=1, x_host=1)  # type: ignore[method-assign]
     Bootstrap5(app)
     security.install(app, settings)
+    app.before_request(queries.refuse_repeats)
     errors.install(app)
     formatting.install(app)
     for module in (health, account_pages, pages):

@@ -3,7 +3,7 @@
 from flask import Flask
 
 from cutis.concerns import Status
-from cutis.features.catalogue import COLOURS, FEATURES
+from cutis.features.catalogue import COLOURS, FEATURES, LOWER_BOUNDS
 from cutis.schemas import Role
 
 # "ok" must never read as "benign".
@@ -13,7 +13,6 @@ _STATUS_WORDS = {
     Status.REJECTED: "Rejected",
     Status.PENDING: "Waiting",
 }
-_GROW_WITH_THE_LESION = ("area_px", "area_mm2", "diameter_px", "diameter_mm")
 
 
 def install(app: Flask) -> None:
@@ -28,5 +27,5 @@ def measured(value: float | None, name: str, partial: bool = False) -> str:
     feature = FEATURES[name]
     if feature.unit == "share":
         return f"{value:.0%}"
-    prefix = "at least " if partial and name in _GROW_WITH_THE_LESION else ""
+    prefix = "at least " if partial and name in LOWER_BOUNDS else ""
     return f"{prefix}{value:,.{min(feature.decimals, 2)}f} {feature.unit}".rstrip()

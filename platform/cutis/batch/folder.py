@@ -65,7 +65,7 @@ def analyze_paths(
                     "file": name,
                     "duplicate_of": None if first == name else first,
                     **{extra_column(title): value for title, value in extras.items()},
-                    **dict(item.facts),
+                    **item.facts.model_dump(exclude={"mm_per_pixel"}),
                     **outcome.cells,
                 }
 

@@ -14,6 +14,7 @@ from pebble import ProcessPool
 from cutis.batch.steps import Item, Outcome, Steps
 from cutis.concerns import FAILED_ALONE
 from cutis.cores import usable_cores
+from cutis.errors import UnavailableError
 from cutis.models.runtime import cuda_available
 
 T = TypeVar("T")
@@ -73,6 +74,8 @@ class _ChunkRunner:
             with self._gpu:
                 outputs = self._steps.segment(begun)
             return self._in_process(self._steps.finish, begun, outputs)
+        except UnavailableError:
+            raise
         except Exception:
             if self._abandoned.done():
                 return []

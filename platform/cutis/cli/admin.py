@@ -58,6 +58,14 @@ def add_user(
 
 
 @app.command()
+def disable_user(login: str, undo: Annotated[bool, typer.Option("--undo", help="Let them in again.")] = False) -> None:
+    """Shut a user out, with their sessions and tokens."""
+    from cutis.services import accounts
+
+    accounts.set_active(_servers(), login, active=undo)
+
+
+@app.command()
 def add_clinic(name: str, administrator: Annotated[str, typer.Option(help="The login of its first user.")]) -> None:
     """Add a clinic, and print its administrator's password."""
     from cutis.services import accounts

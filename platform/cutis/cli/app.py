@@ -1,5 +1,6 @@
 """The `cutis` command."""
 
+import signal
 import sys
 
 import typer
@@ -23,6 +24,8 @@ app.add_typer(admin.app, name="admin")
 
 
 def main() -> None:
+    # Leave as on Ctrl-C, so that worker processes end and unpacked images are deleted.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="cutis")
     except CutisError as error:

@@ -57,14 +57,16 @@ def upload(
         with progress_bar("Uploading") as progress:
             receipts = transfer.upload(client, opened, entries, progress)
     typer.echo(", ".join(f"{n:,} {outcome}" for outcome, n in Counter(one.outcome for one in receipts).items()) + ".")
-    if taken := [one.file for one in receipts if one.outcome == "name taken"]:
-        raise CutisError(
-            f"The study has other images under these names, so they were not stored: {', '.join(taken[:10])}. "
-            "Rename them, or send them as another study."
-        )
-    if sheet is not None:
+    taken = [one.file for one in receipts if one.outcome == "name taken"]
+    # Its rows for those names describe the refused files, not the stored ones.
+    if sheet is not None and not taken:
         note_unmatched(client.send_sheet(opened.id, sheet, date_order).unmatched)
     _collect_results(client, opened, wait, out)
+    if taken:
+        raise CutisError(
+            f"The study has other images under these names, so they were not stored: {', '.join(taken[:10])}. "
+            "Rename them, or send them as another study." + (" The sheet was not applied." if sheet else "")
+        )
 
 
 def download(

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import AnyHttpUrl, BaseModel, ValidationError
 
 from cutis.errors import CutisError, NotFoundError, UnavailableError
 from cutis.schemas import Manifest, Problem, Receipts, Refusal, Refusals, SheetReceipt, Study, StudyPage
@@ -18,14 +18,18 @@ _TRY_LATER = (502, 503, 504)
 
 class Client:
     def __init__(self, url: str, token: str) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise CutisError(f"CUTIS_URL must start with http:// or https://, and is {url}.")
+        try:
+            host = AnyHttpUrl(url).host
+        except ValidationError:
+            raise CutisError(f"CUTIS_URL must be an address such as https://cutis.example, and is {url}.") from None
         if not (token.strip().isascii() and token.strip().isprintable()):
             raise CutisError("CUTIS_TOKEN is not a token. `cutis admin token` prints one.")
         self.url = url.rstrip("/")
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {token.strip()}"},
+            # A proxy in the environment must not see the token and images meant for this machine.
+            trust_env=host not in ("localhost", "127.0.0.1", "[::1]"),
             timeout=httpx.Timeout(300, connect=10),
         )
 

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from cutis.concerns import Concern, Status, in_words
 from cutis.errors import CutisError
 from cutis.evaluation.cohort_figures import CohortReport, FeatureTests, GroupSummary, Pair
 from cutis.evaluation.metrics import auc
+from cutis.exports.table import CONTENT
 from cutis.features.catalogue import FEATURES
 
 Samples = dict[str, NDArray[np.float64]]
@@ -45,20 +47,24 @@ def compare_groups(
     sizes: Counter[str] = Counter()
     tally: Counter[str] = Counter()
     spellings: dict[str, str] = {}
-    seen = set()
+    seen: set[object] = set()
+    partial = in_words([Concern.CUT_OFF])
     for row in rows:
         label = row.get(group_by)
-        identity = _identity(row, all_images)
-        if label in (None, "") or all(row.get(name) is None for name in wanted):
+        identities = _identities(row, all_images)
+        if label in (None, "") or row.get("status") == Status.PENDING or all(row.get(name) is None for name in wanted):
             tally["without a group or without measurements were left out"] += 1
-        elif identity in seen:
+        elif identities & seen:
             tally["were left out as repeats of an image or a lesion, which are not independent"] += 1
         else:
-            seen.add(identity or object())
+            seen |= identities
             text = f"{label:g}" if isinstance(label, float) else str(label)
             group = spellings.setdefault(text.casefold(), text)
             sizes[group] += 1
-            tally["of those compared have outlines that need review"] += row.get("status") == "needs_review"
+            tally["of those compared have outlines that need review"] += row.get("status") == Status.NEEDS_REVIEW
+            tally["of those compared are cut off by the frame, so their measurements are partial"] += partial in str(
+                row.get("reason")
+            )
             for name in wanted:
                 if isinstance(value := row.get(name), float | int):
                     values[name][group].append(value)
@@ -82,11 +88,14 @@ def compare_groups(
     return Cohorts(report, samples)
 
 
-def _identity(row: Mapping[str, object], all_images: bool) -> object:
+def _identities(row: Mapping[str, object], all_images: bool) -> set[object]:
+    """A row that shares any of these with an earlier one is a repeat."""
+    found: set[object] = set()
+    if file := row.get("duplicate_of") or row.get("file"):
+        found.add(row.get(CONTENT) or ("file", row.get("study"), str(file).removeprefix("'")))
     if row.get("lesion") and not all_images:
-        return "lesion", row.get("patient"), row["lesion"]
-    file = row.get("duplicate_of") or row.get("file")
-    return file and ("file", row.get("study"), file)
+        found.add(("lesion", row.get("patient"), row["lesion"]))
+    return found
 
 
 def _notes(tally: Counter[str], small: list[str], samples: Mapping[str, Samples], all_images: bool) -> list[str]:

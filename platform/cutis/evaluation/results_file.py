@@ -2,13 +2,18 @@
 
 import math
 import re
+from collections import Counter
 from contextlib import suppress
 
 from cutis.errors import CutisError
 from cutis.features.catalogue import FEATURES
-from cutis.intake.cells import column_key, read_table
+from cutis.intake.cells import read_table
+from cutis.intake.names import column_key
 
-_OURS = {column_key(name): name for name in (*FEATURES, "file", "status", "duplicate_of", "patient", "lesion", "study")}
+_OURS = {
+    column_key(name): name
+    for name in (*FEATURES, "file", "status", "reason", "duplicate_of", "patient", "lesion", "study")
+}
 
 
 def read_results(content: bytes) -> tuple[list[str], list[dict[str, object]]]:
@@ -18,6 +23,8 @@ def read_results(content: bytes) -> tuple[list[str], list[dict[str, object]]]:
         "The file has no column of measurements. Give a results.csv from cutis analyze or cutis download.",
     )
     columns = [_OURS.get(column_key(title), title) for title in table.header]
+    if twice := [name for name, count in Counter(columns).items() if name and count > 1]:
+        raise CutisError(f"Two columns could be {twice[0]}. Rename one.")
     rows: list[dict[str, object]] = [
         {
             name: _number(text, number, name) if name in FEATURES else text

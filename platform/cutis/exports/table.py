@@ -7,9 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from cutis.features.catalogue import FEATURES
 from cutis.intake.facts import Facts
+from cutis.intake.names import column_key
 from cutis.models.classes import PROBABILITY_COLUMNS
 
 Row = Mapping[str, object]
+CONTENT = " content"
+"""A row's key for its file's hash, where that is known. It is not exported, and no sheet's title can equal it."""
 
 _COLUMNS = (
     *("file", "status", "reason", "duplicate_of", "confidence", "width_px", "height_px"),
@@ -17,7 +20,7 @@ _COLUMNS = (
     *Facts.model_fields,
     *("calibration", "model", "feature_version"),
 )
-_RESERVED = frozenset((*_COLUMNS, *PROBABILITY_COLUMNS, "study"))
+_RESERVED = frozenset(map(column_key, (*_COLUMNS, *PROBABILITY_COLUMNS, "study")))
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
 _FLUSH_CHARACTERS = 2**16
@@ -30,7 +33,7 @@ def result_columns(classified: bool, extra_titles: Iterable[str] = (), with_stud
 
 def extra_column(title: str) -> str:
     """A sheet's own column keeps its title, unless that would pass for one of ours."""
-    return f"sheet_{title}" if re.sub("^(sheet_)+", "", title) in _RESERVED else title
+    return f"sheet_{title}" if re.sub("^(sheet)+", "", column_key(title)) in _RESERVED else title
 
 
 def csv_chunks(columns: list[str], rows: Iterable[Row]) -> Iterator[bytes]:

@@ -6,6 +6,9 @@ from typing import Literal
 FEATURE_VERSION = 1
 """Raise it when any definition or the working copy changes; `cutis admin remeasure` then updates stored images."""
 
+LOWER_BOUNDS = ("area_px", "area_mm2", "diameter_px", "diameter_mm")
+"""Of a lesion that the frame cuts off, these still hold as "at least"."""
+
 Group = Literal["Asymmetry", "Border", "Colour", "Size", "Shape"]
 COLOURS = {
     "white": "White",
@@ -87,7 +90,7 @@ FEATURES = {feature.name: feature for feature in [
     *_group(
         "Colour",
         ("colour_count", "Colours", "of 6", 0,
-         "How many clinical colours are present: a brown from 8% of the lesion, any other from 1%."),
+         "How many clinical colours are present: a brown from 8% of the lesion, any other from 1%. At least 1."),
         *((f"share_{name}", label, "share", 4,
            f"The share of the lesion, without its rim, that is {label.lower()}, judged against the skin around it.")
           for name, label in COLOURS.items()),

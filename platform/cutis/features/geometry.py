@@ -91,6 +91,11 @@ def _smoothed(contour: NDArray[np.complex128], shortest_wave: float) -> Points:
     return np.column_stack([curve.real, curve.imag])
 
 
+def frame_contact(mask: Mask) -> int:
+    """The length in pixels along which the mask touches the picture's edge."""
+    return int(np.count_nonzero(mask[[0, -1]]) + np.count_nonzero(mask[:, [0, -1]]))
+
+
 def transformed(points: Points, affine: NDArray[np.float64]) -> Points:
     return points @ affine[:, :2].T + affine[:, 2]
 

@@ -5,15 +5,16 @@ import numpy as np
 from cutis.arrays import Mask, Pixels
 from cutis.features.asymmetry import find_asymmetry
 from cutis.features.border import abrupt_eighths
-from cutis.features.catalogue import FEATURES
+from cutis.features.catalogue import FEATURES, LOWER_BOUNDS
 from cutis.features.colour import colour_features
-from cutis.features.geometry import Geometry
+from cutis.features.geometry import Geometry, frame_contact
 from cutis.features.patch import Patch
 from cutis.features.shape import shape_features
 
 LEAST_AREA = 50
 """In the mask's pixels. Below it, shape is the grid's rather than the lesion's."""
 _LEAST_USABLE = 200
+_ALL_FRAME = 0.9
 
 
 def measure_lesion(
@@ -31,7 +32,10 @@ def measure_lesion(
         values["diameter_mm"] = values["diameter_px"] * mm_per_pixel
         values["area_mm2"] = values["area_px"] * mm_per_pixel**2
     patch = Patch.of(pixels, mask, geometry)
-    if np.count_nonzero(patch.lesion) >= _LEAST_USABLE:
+    if frame_contact(mask) > _ALL_FRAME * 2 * sum(mask.shape):
+        # The shape would be the frame's own.
+        values = {name: values[name] for name in LOWER_BOUNDS if name in values}
+    elif np.count_nonzero(patch.lesion) >= _LEAST_USABLE:
         values |= _appearance(patch, geometry, in_colour)
     # Rounded here, so that what is stored, searched, shown and exported is one number.
     return {name: round(float(value), FEATURES[name].decimals) for name, value in values.items()}

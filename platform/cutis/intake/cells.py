@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +18,7 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
+_LONGEST_TITLE = 200
 _WORKBOOK_EXPANSION = 8
 
 
@@ -27,11 +27,6 @@ class Table:
     header: list[str]
     rows: list[tuple[int, list[str]]]
     """Each with the number that a spreadsheet shows for it, and as long as the header. No empty ones."""
-
-
-def column_key(title: str) -> str:
-    """`Patient ID`, `patient_id` and `PatientID` are one column."""
-    return re.sub(r"[\W_]+", "", title.casefold())
 
 
 def read_table(content: bytes, header_score: Callable[[list[str]], int], missing_header: str) -> Table:
@@ -60,6 +55,8 @@ def _table(numbered: Iterator[tuple[int, list[str]]]) -> Table:
         header.pop()
     if len(header) > MAX_SHEET_COLUMNS:
         raise CutisError(f"The sheet has more than {MAX_SHEET_COLUMNS} columns.")
+    if max(map(len, header)) > _LONGEST_TITLE:
+        raise CutisError(f"A column's title is longer than {_LONGEST_TITLE} characters.")
     rows = []
     for number, cells in numbered:
         if any(cells[len(header) :]):
@@ -75,7 +72,7 @@ def _text_readings(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]
     match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
     if match is None:
         raise CutisError("The sheet is not text or a workbook. Save it as CSV UTF-8 or as xlsx.")
-    text = str(match).replace("\x00", "").rstrip("\x1a")
+    text = str(match).rstrip("\x1a")
     for separator in _SEPARATORS:
 
         def rows(separator: str = separator) -> Iterable[list[str]]:
@@ -101,4 +98,5 @@ def _worksheets(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]]:
 
 
 def _texts(cells: Sequence[object]) -> list[str]:
-    return [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip() for cell in cells]
+    whole = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells)
+    return [str(cell).replace("\x00", "").strip() for cell in whole]

@@ -10,12 +10,14 @@ from dateutil import parser
 
 DateOrder = Literal["day-first", "month-first"]
 _YEAR_FIRST = re.compile(r"\d{4}")
+_ANY_PART_COULD_BE_THE_YEAR = re.compile(r"\d\d-\d\d-\d\d|\d{6}")
 _YEARS = range(1900, 2200)
 
 
 def settle_order(texts: Iterable[str]) -> DateOrder | None:
     """The order that the column's own dates prove, such as 25/03/2024, provided that none proves the opposite."""
-    proven = {next(iter(found)) for text in texts if len(found := _readings(text)) == 1}
+    sure = (text for text in texts if not _ANY_PART_COULD_BE_THE_YEAR.fullmatch(text))
+    proven = {next(iter(found)) for text in sure if len(found := _readings(text)) == 1}
     return proven.pop() if len(proven) == 1 else None
 
 
@@ -26,9 +28,12 @@ def parse_date(text: str, order: DateOrder | None) -> datetime.date:
         raise ValueError("is not a date; write it as 2024-03-25")
     if order and order not in found:
         raise ValueError(f"is not a {order} date")
-    if not order and len(set(found.values())) > 1:
+    if not order and (len(set(found.values())) > 1 or _ANY_PART_COULD_BE_THE_YEAR.fullmatch(text)):
         raise ValueError("could be day-first or month-first; give the date order, or write dates as 2024-03-25")
-    return found[order or next(iter(found))]
+    date = found[order or next(iter(found))]
+    if date > datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=1):
+        raise ValueError(f"would be {date}, which is in the future")
+    return date
 
 
 @lru_cache(maxsize=2**14)

@@ -31,6 +31,11 @@ def _tail(text: str, size: int) -> str:
     return text.encode()[-size:].decode(errors="ignore")
 
 
+def column_key(title: str) -> str:
+    """`Patient ID`, `patient_id` and `PatientID` are one column."""
+    return re.sub(r"[\W_]+", "", title.casefold())
+
+
 def is_litter(name: str) -> bool:
     """Whether an operating system or an office program made the file, rather than a person."""
     return any(part.startswith((".", "~$")) or part.casefold() in _LITTER for part in name.split("/"))

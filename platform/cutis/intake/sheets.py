@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from cutis.errors import CutisError
-from cutis.intake.cells import Table, column_key, read_table
+from cutis.intake.cells import Table, read_table
 from cutis.intake.dates import DateOrder, parse_date, settle_order
 from cutis.intake.facts import Facts
-from cutis.intake.names import IMAGE_SUFFIXES, clean_name, split_suffix
+from cutis.intake.names import IMAGE_SUFFIXES, clean_name, column_key, split_suffix
 
 # Where a sheet has two of a fact's titles the earlier wins, and the other is kept as an unknown column.
 _TITLES = {
@@ -106,8 +106,9 @@ def _read_row(
     except ValidationError as error:
         first = error.errors()[0]
         raise problem(str(first["loc"][0]), f"is not valid: {first['msg'].lower()}") from error
-    unknown = (index for index, title in enumerate(table.header) if index not in columns.values() and title)
-    return SheetRow(number, cells[columns["file"]], facts, {table.header[i]: cells[i] for i in unknown if cells[i]})
+    unknown = (index for index, text in enumerate(cells) if text and index not in columns.values())
+    extras = {table.header[index] or f"column {index + 1}": cells[index] for index in unknown}
+    return SheetRow(number, cells[columns["file"]], facts, extras)
 
 
 def _value(fact: str, text: str) -> object:
@@ -132,17 +133,27 @@ def match_rows(rows: list[SheetRow], names: Iterable[str]) -> Matches:
     whole = {name.casefold() for name in exact}
 
     matches, problems = Matches({}, []), []
+    outer_folders: dict[str, SheetRow] = {}
     for row in rows:
         wanted = clean_name(row.file)
         # A row may also give more folders than the batch has, such as C:/photos/a.jpg for a.jpg.
         ending = next((e for e in _endings(wanted) if e in whole), "")
         found = [wanted] if wanted in exact else by_ending.get(wanted.casefold()) or by_ending.get(ending)
+        if found and wanted.casefold() not in by_ending:
+            outer_folders.setdefault(wanted.casefold().removesuffix(ending), row)
         if not found:
             matches.unmatched.append(row)
         elif len(found) > 1:
             problems.append(f'Row {row.number}: "{row.file}" could be {found[0]} or {found[1]}. Give its whole path.')
         elif (earlier := matches.rows.setdefault(found[0], row)) != row:
             problems.append(f"Rows {earlier.number} and {row.number} say different things about {found[0]}.")
+    if len(outer_folders) > 1:
+        # Cameras reuse names, so a file of another folder may be another patient's.
+        first, second, *_ = outer_folders.values()
+        problems.append(
+            f'Rows {first.number} and {second.number} name files in different folders, "{first.file}" and '
+            f'"{second.file}", which this batch does not have. Send the folder that holds both.'
+        )
     if not matches.rows and not problems:
         problems.append("No row of the sheet names a file of this batch.")
     _refuse(problems)

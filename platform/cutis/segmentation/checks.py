@@ -5,6 +5,7 @@ import numpy as np
 
 from cutis.arrays import Mask, Pixels
 from cutis.concerns import Concern
+from cutis.features.geometry import frame_contact
 
 _CUT_OFF_SHARE = 0.05
 _DARKEST_HIGHLIGHTS = 70
@@ -43,5 +44,4 @@ def sharpness(grey: Pixels) -> float:
 
 def is_cut_off(mask: Mask) -> bool:
     """Whether the frame makes up more than a twentieth of the outline, taking that as a disc's."""
-    at_frame = np.count_nonzero(mask[[0, -1]]) + np.count_nonzero(mask[:, [0, -1]])
-    return bool(at_frame > _CUT_OFF_SHARE * 2 * np.sqrt(np.pi * np.count_nonzero(mask)))
+    return bool(frame_contact(mask) > _CUT_OFF_SHARE * 2 * np.sqrt(np.pi * np.count_nonzero(mask)))

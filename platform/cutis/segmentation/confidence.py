@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cutis.arrays import Floats, Mask, Pixels
-from cutis.grids import size_of
+from cutis.features.geometry import frame_contact
 from cutis.models.card import OutlineCalibration
 
 
@@ -17,15 +17,13 @@ def cues(logits: Floats, lesion: Mask, pixels: Pixels, novelty: float) -> dict[s
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     around = cv2.dilate(lesion.view(np.uint8), np.ones((9, 9), np.uint8)).view(bool) & ~lesion
     skin = float(np.median(grey[around])) if around.any() else float(grey.mean())
-    width, height = size_of(lesion)
-    at_frame = lesion[[0, -1]].sum() + lesion[:, [0, -1]].sum()
     found = {
         "soft_jaccard": soft[lesion].sum() / (area + soft[~lesion].sum()),
         "band": area / np.count_nonzero(lesion | (logits > -3)),
         "core": np.count_nonzero(logits[lesion] > 3) / area,
         "size": np.log(area / lesion.size),
         "contrast": np.log(0.02 + abs(skin - grey[lesion].mean()) / (skin + 1)),
-        "at_frame": at_frame / (2 * (width + height)),
+        "at_frame": frame_contact(lesion) / (2 * sum(lesion.shape)),
         "novelty": np.log(min(max(novelty, 0.1), 3)),
     }
     return {name: float(value) for name, value in found.items()}

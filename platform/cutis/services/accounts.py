@@ -81,6 +81,15 @@ def set_password(servers: Servers, account: Account, password: str | None = None
     return password
 
 
+def set_active(servers: Servers, login: str, active: bool) -> None:
+    """A disabled user's password, sessions and tokens stop working; what they entered keeps their name."""
+    with servers.database.dispatcher() as connection:
+        if not connection.execute(
+            update(users).where(users.c.login == login.casefold()).values(active=active)
+        ).rowcount:
+            raise NotFoundError(f"There is no user {login}.")
+
+
 def log_in(servers: Servers, login: str, password: str) -> Account | None:
     login = login.strip().casefold()
     found = _look_up(servers, users.c.login == login) if _LOGIN.fullmatch(login) else None

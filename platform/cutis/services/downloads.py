@@ -14,7 +14,7 @@ from cutis.arrays import Pixels
 from cutis.errors import NotFoundError
 from cutis.exports.masks import decode_mask, encode_mask
 from cutis.exports.pictures import PREVIEW_SIDE, View, decode_jpeg, explanation_picture, heat_map_picture
-from cutis.exports.table import Row, csv_chunks, extra_column, result_columns
+from cutis.exports.table import CONTENT, Row, csv_chunks, extra_column, result_columns
 from cutis.features.catalogue import FEATURES
 from cutis.intake.names import heat_map_name, mask_names
 from cutis.schemas import Selection
@@ -41,11 +41,13 @@ def result_rows(access: Access, selection: Selection) -> tuple[list[str], Iterat
         titles = connection.scalars(select(image_extras.c.title).distinct().where(image_extras.c.image_id.in_(chosen)))
         classified = connection.scalar(search.selected(access, selection, func.count(estimates.c.id)))
         columns = result_columns(bool(classified), titles, with_study=selection.study_id is None)
-    return columns, map(_with_extras, search.all_rows(access, selection))
+    ours = result_columns(classified=True, with_study=True)
 
+    def exported(row: RowMapping) -> Row:
+        extras = {extra_column(title): value for title, value in (row["extras"] or {}).items()}
+        return {name: row[name] for name in ours} | extras | {CONTENT: row["sha256"]}
 
-def _with_extras(row: RowMapping) -> Row:
-    return dict(row) | {extra_column(title): value for title, value in (row["extras"] or {}).items()}
+    return columns, map(exported, search.all_rows(access, selection))
 
 
 def results_csv(access: Access, selection: Selection) -> Iterator[bytes]:

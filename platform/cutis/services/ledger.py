@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, case, exists, func, literal, select, union_all, update
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import ProgrammingError
 
 from cutis.concerns import Status
 from cutis.errors import UnavailableError
@@ -142,7 +143,8 @@ def leased(servers: Servers, held: Claim) -> Iterator[None]:
         finally:
             done.set()
             renewer.join()
-    except UnavailableError as error:
+    # A schema that does not match this version is no more an image's fault than a server that is down.
+    except (UnavailableError, ProgrammingError) as error:
         _log.warning("%s of jobs %s is put off: %s", held.stage, _ids(held.jobs), error)
         _change_lease(servers, held, token=None, lease_until=_after(_RETRY_SECONDS))
     except Exception:

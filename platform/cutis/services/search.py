@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, RowMapping, Select, func, literal, select, tuple_
 
-from cutis.concerns import NOT_CLASSIFIED
+from cutis.concerns import NOT_CLASSIFIED, Status
 from cutis.errors import NotFoundError
 from cutis.features.catalogue import FEATURES
 from cutis.intake.facts import Facts
@@ -41,7 +41,10 @@ _classifier_on = (
 )
 RESULTS = (
     images.join(studies, studies.c.id == images.c.study_id)
-    .outerjoin(measurements, (measurements.c.image_id == images.c.id) & measurements.c.is_current)
+    .outerjoin(
+        measurements,
+        (measurements.c.image_id == images.c.id) & measurements.c.is_current & (images.c.status != Status.REJECTED),
+    )
     .outerjoin(masks, masks.c.id == measurements.c.mask_id)
     .outerjoin(
         estimates,
@@ -52,7 +55,9 @@ RESULTS = (
 )
 _OWN_FACTS = [name for name in Facts.model_fields if name not in ("patient", "lesion", "mm_per_pixel")]
 _CELLS = (
-    *images.c["id", "study_id", "file", "status", "reason", "width_px", "height_px", "lesion_id", *_OWN_FACTS],
+    *images.c[
+        "id", "study_id", "file", "sha256", "status", "reason", "width_px", "height_px", "lesion_id", *_OWN_FACTS
+    ],
     images.c.mm_per_pixel.label("declared_mm_per_pixel"),
     studies.c.name.label("study"),
     patients.c.code.label("patient"),

@@ -30,6 +30,7 @@ from cutis.storage.tables import clinics, devices, images, jobs, masks
 
 def work_on_one_chunk(servers: Servers, queue: Queue) -> bool:
     """Whether there was one."""
+    loaded_pipeline()  # A worker without its models must fail before it claims anything.
     if not (claim := ledger.claim(servers, queue)):
         return False
     if len(claim.jobs) == ledger.CHUNK:
@@ -157,7 +158,9 @@ class _Chunk:
             yield connection, held
 
     def _advance(self, connection: Connection, stage: Stage, **values: object) -> None:
-        connection.execute(update(jobs).where(self.claim.held).values(stage=stage, alone=False, **UNCLAIMED, **values))
+        connection.execute(
+            update(jobs).where(self.claim.held).values(stage=stage, alone=False, failures=0, **UNCLAIMED, **values)
+        )
 
     def _finish(self, found: dict[int, Result], new_outlines: bool) -> None:
         with self._committing() as (connection, held):

@@ -4,7 +4,7 @@ from sqlalchemy import insert, select
 
 from cutis.errors import ConflictError
 from cutis.features.stolz import StolzEntry
-from cutis.schemas import Image, StolzScore
+from cutis.schemas import Image, NewStolzScore, StolzScore
 from cutis.services import search
 from cutis.services.access import Access
 from cutis.storage.tables import masks, stolz_entries, users
@@ -18,11 +18,13 @@ def why_not_scorable(image: Image) -> str | None:
     return None if image.features else "The Stolz score needs a measured lesion."
 
 
-def enter_score(access: Access, image_id: int, entry: StolzEntry) -> StolzScore | None:
+def enter_score(access: Access, image_id: int, entry: NewStolzScore) -> StolzScore | None:
     image = search.get_image(access, image_id)
     with access.writing() as connection:
         if reason := why_not_scorable(image):
             raise ConflictError(reason)
+        if entry.mask_version != image.mask_version:
+            raise ConflictError("The image has a new outline. Look at it again before scoring.")
         outline = select(masks.c.id).where(masks.c.image_id == image_id, masks.c.version == image.mask_version)
         connection.execute(
             insert(stolz_entries).values(

@@ -4,9 +4,9 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Row, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from cutis.concerns import Status
@@ -33,7 +33,8 @@ class _Arrival:
 def manifest(access: Access, study_id: int) -> Manifest:
     with access.reading() as connection:
         access.require(connection, studies, study_id, "study")
-        return Manifest(files=_stored(access, connection, study_id))
+        stored = _stored(access, connection, study_id)
+    return Manifest(files={name: None if row.status == Status.REJECTED else row.sha256 for name, row in stored.items()})
 
 
 def add_files(access: Access, study_id: int, files: Iterable[tuple[str, IO[bytes]]]) -> Receipts:
@@ -64,11 +65,10 @@ def _admit(access: Access, study_id: int, arrivals: Sequence[_Arrival]) -> Recei
             raise CutisError(f"A study holds at most {MAX_STUDY_FILES:,} files. Send the rest as another study.")
     new: dict[str, _Arrival] = {}
     for one in arrivals:
-        if not is_litter(one.name) and before.get(one.name) is None:
+        if not is_litter(one.name) and (one.name not in before or _gives_way(before[one.name], one)):
             new.setdefault(one.name, one)
 
-    # Objects first: a crash can then leave an unused object, but never a row without its file. Known content is put
-    # again too, which is how an upload repairs a store that lost it.
+    # Objects first: a crash can then leave an unused object, but never a row without its file.
     for one in {one.sha256: one for one in new.values()}.values():
         if one.sha256 and one.file:
             one.file.seek(0)
@@ -79,6 +79,13 @@ def _admit(access: Access, study_id: int, arrivals: Sequence[_Arrival]) -> Recei
     if added:
         access.servers.queues.wake(Queue.CPU)
     return Receipts(receipts=[_receipt(one, after, added) for one in arrivals])
+
+
+def _gives_way(row: Row[Any], one: _Arrival) -> bool:
+    """A rejected file can be sent again; but if it once had results, only as the same content."""
+    if row.status != Status.REJECTED:
+        return False
+    return bool(one.sha256 == row.sha256 or (one.sha256 and row.width_px is None))
 
 
 def _insert(access: Access, connection: Connection, study_id: int, new: Sequence[_Arrival]) -> set[str]:
@@ -94,21 +101,20 @@ def _insert(access: Access, connection: Connection, study_id: int, new: Sequence
         for one in new
     ]
     statement = insert(images)
-    # Only a row without content, a file that could not be sent before, gives way.
     statement = statement.on_conflict_do_update(
         index_elements=["clinic_id", "study_id", "file"],
         set_={name: statement.excluded[name] for name in ("sha256", "status", "reason")},
-        where=images.c.sha256.is_(None),
+        where=images.c.status == Status.REJECTED,
     )
     added = connection.execute(statement.returning(images.c.id, images.c.file), entries).all()
     ledger.enqueue(connection, images.c.id.in_([row.id for row in added]), ledger.Stage.PREPARE)
     return {row.file for row in added}
 
 
-def _receipt(one: _Arrival, stored: dict[str, str | None], added: set[str]) -> Receipt:
+def _receipt(one: _Arrival, stored: dict[str, Row[Any]], added: set[str]) -> Receipt:
     if one.name not in stored:
         return Receipt(file=one.name, outcome="skipped")
-    if stored[one.name] != one.sha256:
+    if stored[one.name].sha256 != one.sha256:
         return Receipt(file=one.name, outcome="name taken" if one.sha256 else "already stored")
     if one.sha256 is None:
         return Receipt(file=one.name, outcome="rejected")
@@ -117,7 +123,9 @@ def _receipt(one: _Arrival, stored: dict[str, str | None], added: set[str]) -> R
 
 def _stored(
     access: Access, connection: Connection, study_id: int, names: Sequence[str] | None = None
-) -> dict[str, str | None]:
-    query = select(images.c.file, images.c.sha256).where(access.owns(images), images.c.study_id == study_id)
+) -> dict[str, Row[Any]]:
+    query = select(*images.c["file", "sha256", "status", "width_px"]).where(
+        access.owns(images), images.c.study_id == study_id
+    )
     rows = connection.execute(query if names is None else query.where(images.c.file.in_(names)))
-    return {row.file: row.sha256 for row in rows}
+    return {row.file: row for row in rows}

@@ -84,5 +84,5 @@ def _errors() -> Iterator[None]:
         yield
     except (MinioException, urllib3.exceptions.HTTPError) as error:
         if isinstance(error, S3Error) and error.code == "NoSuchKey":
-            raise NotFoundError("The stored file is missing. Upload it again.") from error
+            raise NotFoundError("The stored file is missing. Analyse its study again, then upload it again.") from error
         raise UnavailableError("The file store is not available, or is full. Try again in a moment.") from error

@@ -2,9 +2,8 @@ from apiflask import APIBlueprint
 from flask import Response
 
 from cutis.errors import NotFoundError
-from cutis.features.stolz import StolzEntry
 from cutis.intake.facts import Facts
-from cutis.schemas import Image, ImagePage, ImageQuery, Input, Ruler, StolzScore, Versions
+from cutis.schemas import Image, ImagePage, ImageQuery, Input, NewStolzScore, Ruler, StolzScore, Versions
 from cutis.services import downloads, facts, search, stolz
 from cutis_web.api.files import attachment, described
 from cutis_web.security import access
@@ -95,8 +94,8 @@ def get_stolz(image_id: int) -> StolzScore:
 
 
 @blueprint.put("/images/<int:image_id>/stolz")
-@blueprint.input(StolzEntry)
+@blueprint.input(NewStolzScore)
 @blueprint.output(StolzScore)
-def enter_stolz(image_id: int, json_data: StolzEntry) -> StolzScore | None:
+def enter_stolz(image_id: int, json_data: NewStolzScore) -> StolzScore | None:
     """Enter a clinician's Stolz score"""
     return stolz.enter_score(access(), image_id, json_data)
