@@ -7,17 +7,17 @@ from pydantic import BaseModel, Field
 
 RELATIVE = ("area_mm2", "diameter_mm")
 REPEATABILITY = {
-    "area_mm2": 0.3,
-    "diameter_mm": 0.2,
-    "smoothness": 0.1,
-    "axis_ratio": 0.3,
-    "border_irregularity": 0.1,
-    "asymmetry": 0.3,
+    "area_mm2": 0.25,
+    "diameter_mm": 0.12,
+    "smoothness": 0.08,
+    "axis_ratio": 0.23,
+    "border_irregularity": 0.05,
+    "asymmetry": 0.27,
     "colour_count": 1,
-    "lightness_mean": 10,
-    "skin_contrast": 10,
+    "lightness_mean": 12,
+    "skin_contrast": 9,
 }
-"""95% of repeat measurements differ by no more than this; sizes as a fraction. See benchmarks/repeatability.py."""
+"""95% of repeat measurements differ by no more than this; sizes as a fraction. docs/features.md has the method."""
 
 
 class Change(BaseModel):

@@ -1,9 +1,14 @@
 """The torch networks. Each takes a batch of sRGB bytes, (n, height, width, 3), and returns named arrays."""
 
+import logging
+
 import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+# timm warns that the ImageNet head of a pretrained backbone goes unused, which is the point.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -73,7 +78,17 @@ class Classifier(nn.Module):
         self.head = nn.Conv2d(self.encoder.channels[-1], classes, 1)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
-        return (self.head(self.dropout(self.encoder(pixels)[-1])),)
+        if self.training:
+            return (self._evidence(pixels),)
+        # A lesion has no up or down, and the mean over its four mirror images is steadier than any one.
+        flips = [(), (-2,), (-1,), (-2, -1)]
+        views = torch.cat([pixels.flip([axis - 1 for axis in axes]) if axes else pixels for axes in flips])
+        maps = self._evidence(views).chunk(len(flips))
+        return (torch.stack([one.flip(axes) if axes else one for one, axes in zip(maps, flips, strict=True)]).mean(0),)
+
+    def _evidence(self, pixels: Tensor) -> Tensor:
+        evidence: Tensor = self.head(self.dropout(self.encoder(pixels)[-1]))
+        return evidence
 
 
 class WithNovelty(nn.Module):

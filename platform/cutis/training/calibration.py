@@ -24,7 +24,8 @@ from cutis.training.recipes import Recipe
 
 _SHRINKAGE = 0.01
 _THRESHOLDS = np.arange(-2, 1.01, 0.25)
-_REVIEWED_SHARE = 0.1
+_REVIEWED_SHARE = 0.07
+"""With the other checks, about a fifth of dermoscopic images then go to a person."""
 _UNFAMILIAR_SHARE = 0.02
 _RIDGE = 0.5
 _MOST_CALIBRATION_ERROR = 0.04
