@@ -63,8 +63,8 @@ class _Drawing:
 
     def line(self, points: Points, colour: tuple[int, int, int], closed: bool = False, weight: int = 1) -> None:
         sixteenths = [(((points + 0.5) * self.scale - 0.5) * 16).round().astype(np.int32)]
-        width = weight * max(1, round(self.scale))
-        for ink, thickness in ((_SHADOW, width + 1), (colour, width)):
+        width = weight * max(2, round(self.scale))
+        for ink, thickness in ((_SHADOW, width + 2), (colour, width)):
             cv2.polylines(self.canvas, sixteenths, closed, ink, thickness, cv2.LINE_AA, shift=4)
 
     def outline(self, geometry: Geometry) -> None:

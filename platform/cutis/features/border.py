@@ -12,6 +12,8 @@ _STEP = round(0.125 * RADIUS)
 _SEARCH = 0.25 * RADIUS
 _SHARE_OF_CONTRAST = 0.5
 _LEAST_FALL = 12
+_PIGMENTED = 80
+"""The percentile that stands for the lesion's contrast. A generous outline would pull the median down to skin."""
 
 
 def abrupt_eighths(patch: Patch, skin: Floats, first_axis: float) -> NDArray[np.bool_]:
@@ -20,7 +22,7 @@ def abrupt_eighths(patch: Patch, skin: Floats, first_axis: float) -> NDArray[np.
     """
     offset = patch.lab - skin
     pigment = np.sqrt(np.einsum("ijk,ijk->ij", offset, offset))
-    needed = max(_LEAST_FALL, _SHARE_OF_CONTRAST * float(np.median(pigment[patch.lesion])))
+    needed = max(_LEAST_FALL, _SHARE_OF_CONTRAST * float(np.percentile(pigment[patch.lesion], _PIGMENTED)))
     planes = cv2.merge([cv2.GaussianBlur(pigment, (0, 0), 1), patch.cover, patch.usable.astype(np.float32)])
     along, cover, usable = np.moveaxis(around_centre(np.asarray(planes, np.float32), RAYS), 2, 0)
 
