@@ -57,9 +57,10 @@ def test_images_are_found_by_feature_range_and_paged(clinic):
     areas = [image["features"]["area_px"] for image in clinic.images()]
     assert [image["file"] for image in clinic.images(area_px_min=areas[1], area_px_max=areas[2])] == ["1.jpg", "2.jpg"]
     assert list(rows_of(clinic.call("GET", f"/exports/results.csv?area_px_min={areas[3]}"))) == ["3.jpg"]
+    clinic.send({"0.jpg": lesion_jpeg()}, "Later study")
     page = clinic.call("GET", "/images?limit=3")
     rest = clinic.call("GET", f"/images?limit=3&after={page['next']}")
-    assert ([image["file"] for image in rest["images"]], rest["next"]) == (["3.jpg"], None)
+    assert ([image["file"] for image in rest["images"]], rest["next"]) == (["3.jpg", "0.jpg"], None)
 
 
 @pytest.mark.parametrize(

@@ -196,16 +196,11 @@ def _create_tables() -> None:
         sa.UniqueConstraint("clinic_id", "study_id", "file"),
     )
     op.create_index(
-        op.f("images_clinic_id_sha256_study_id_file_index"),
-        "images",
-        ["clinic_id", "sha256", "study_id", "file"],
-        unique=False,
-    )
-    op.create_index(
         op.f("images_clinic_id_study_id_status_index"), "images", ["clinic_id", "study_id", "status"], unique=False
     )
     op.create_index(op.f("images_lesion_id_index"), "images", ["lesion_id"], unique=False)
     op.create_index(op.f("images_patient_id_index"), "images", ["patient_id"], unique=False)
+    op.create_index(op.f("images_sha256_study_id_file_index"), "images", ["sha256", "study_id", "file"], unique=False)
     op.create_table(
         "image_extras",
         _clinic_id(),

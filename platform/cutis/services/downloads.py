@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from sqlalchemy import RowMapping, func, select
+from sqlalchemy import func, select
 from stream_zip import NO_COMPRESSION_64, stream_zip
 
 from cutis.arrays import Pixels
@@ -43,7 +43,7 @@ def result_rows(access: Access, selection: Selection) -> tuple[list[str], Iterat
         columns = result_columns(bool(classified), titles, with_study=selection.study_id is None)
     ours = result_columns(classified=True, with_study=True)
 
-    def exported(row: RowMapping) -> Row:
+    def exported(row: search.Cells) -> Row:
         extras = {extra_column(title): value for title, value in (row["extras"] or {}).items()}
         return {name: row[name] for name in ours} | extras | {CONTENT: row["sha256"]}
 
@@ -99,22 +99,22 @@ def picture(access: Access, image_id: int, kind: Picture, thumbnail: bool) -> by
     return explanation_picture(kind, _preview(access, row), decode_mask(row["png"]), features, side)
 
 
-def _analysed(access: Access, image_id: int) -> RowMapping:
+def _analysed(access: Access, image_id: int) -> search.Cells:
     row = search.get_cells(access, image_id, *_MASK_CELLS, *measurements.c[tuple(FEATURES)])
     if row["png"] is None:
         raise NotFoundError("This image has no outline: it is still waiting, or was rejected.")
     return row
 
 
-def _full_size_mask(row: RowMapping) -> bytes:
+def _full_size_mask(row: search.Cells) -> bytes:
     return encode_mask(decode_mask(row["png"]), (row["width_px"], row["height_px"]))
 
 
-def _preview(access: Access, row: RowMapping) -> Pixels:
+def _preview(access: Access, row: search.Cells) -> Pixels:
     return decode_jpeg(access.servers.objects.get(preview_key(access.clinic_id, row["sha256"])))
 
 
-def _heat_map(access: Access, row: RowMapping) -> bytes:
+def _heat_map(access: Access, row: search.Cells) -> bytes:
     if not row["heat_map"]:
         raise NotFoundError("This image was not classified.")
     return heat_map_picture(_preview(access, row), np.array(row["heat_map"], np.float32))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, RowMapping, Select, func, literal, select, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, Select, func, select
 
 from cutis.concerns import NOT_CLASSIFIED, Status
 from cutis.errors import NotFoundError
@@ -24,13 +24,8 @@ from cutis.storage.tables import (
     studies,
 )
 
+Cells = dict[str, Any]
 _ORDER = (images.c.study_id, images.c.file)
-_twins = images.alias("twins")
-_first_twin = (
-    select(func.min(_twins.c.file))
-    .where(*(_twins.c[name] == images.c[name] for name in ("clinic_id", "sha256", "study_id")))
-    .scalar_subquery()
-)
 _extras = (
     select(func.json_object_agg(image_extras.c.title, image_extras.c.value))
     .where(image_extras.c.image_id == images.c.id)
@@ -62,7 +57,6 @@ _CELLS = (
     studies.c.name.label("study"),
     patients.c.code.label("patient"),
     lesions.c.code.label("lesion"),
-    func.nullif(_first_twin, images.c.file).label("duplicate_of"),
     _extras.label("extras"),
     masks.c.version.label("mask_version"),
     *masks.c["model", "confidence"],
@@ -82,18 +76,18 @@ def get_image(access: Access, image_id: int) -> Image:
     return _image(get_cells(access, image_id, *_CELLS))
 
 
-def get_cells(access: Access, image_id: int, *cells: ColumnElement[Any]) -> RowMapping:
+def get_cells(access: Access, image_id: int, *cells: ColumnElement[Any]) -> Cells:
     query = select(*cells).select_from(RESULTS).where(access.owns(images), images.c.id == image_id)
     with access.reading() as connection:
-        row = connection.execute(query).mappings().first()
-    if row is None:
+        rows = _fetch(access, connection, query)
+    if not rows:
         raise NotFoundError(f"There is no image {image_id}.")
-    return row
+    return rows[0]
 
 
 def all_rows(
     access: Access, selection: Selection, cells: tuple[ColumnElement[Any], ...] = _CELLS, page: int = 2000
-) -> Iterator[RowMapping]:
+) -> Iterator[Cells]:
     """A page a transaction, so that a slow download holds no connection. `cells` must include the image's id."""
     after = None
     while rows := _page(access, selection, cells, after, page):
@@ -136,18 +130,37 @@ def list_versions(access: Access, image_id: int) -> Versions:
 
 def _page(
     access: Access, selection: Selection, cells: tuple[ColumnElement[Any], ...], after: int | None, limit: int
-) -> list[RowMapping]:
+) -> list[Cells]:
     query = selected(access, selection, *cells).order_by(*_ORDER).limit(limit)
     with access.reading() as connection:
-        if after is not None:
-            last = connection.execute(select(*_ORDER).where(access.owns(images), images.c.id == after)).first()
-            if last is None:
-                raise NotFoundError(f"There is no image {after} to go on from.")
-            query = query.where(tuple_(*_ORDER) > tuple_(*map(literal, last)))
-        return list(connection.execute(query).mappings())
+        if after is None:
+            return _fetch(access, connection, query)
+        last = connection.execute(select(*_ORDER).where(access.owns(images), images.c.id == after)).first()
+        if last is None:
+            raise NotFoundError(f"There is no image {after} to go on from.")
+        # In two steps: the planner takes (study, file) > (a, b) for next to no rows, and then sorts the whole study.
+        rows = _fetch(access, connection, query.where(images.c.study_id == last.study_id, images.c.file > last.file))
+        if len(rows) < limit:
+            rows += _fetch(access, connection, query.where(images.c.study_id > last.study_id).limit(limit - len(rows)))
+        return rows
 
 
-def _image(row: RowMapping) -> Image:
+def _fetch(access: Access, connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Cells]:
+    result = connection.execute(query)
+    names = list(result.keys())
+    rows = [dict(zip(names, row, strict=True)) for row in result]
+    if "sha256" in names:
+        # Once a page. As a subquery it scanned the study for every row whenever the planner's statistics were stale.
+        twins = select(images.c.sha256, images.c.study_id, func.min(images.c.file)).group_by("sha256", "study_id")
+        twins = twins.where(access.owns(images), images.c.sha256.in_({row["sha256"] for row in rows}))
+        firsts = {(sha256, study_id): file for sha256, study_id, file in connection.execute(twins)}
+        for row in rows:
+            first = firsts.get((row["sha256"], row["study_id"]))
+            row["duplicate_of"] = None if first == row["file"] else first
+    return rows
+
+
+def _image(row: Cells) -> Image:
     facts = {name: row[name] for name in Facts.model_fields} | {"mm_per_pixel": row["declared_mm_per_pixel"]}
     return Image.model_validate(
         {

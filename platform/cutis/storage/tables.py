@@ -173,7 +173,7 @@ images = _owned(
     ForeignKeyConstraint(["clinic_id", "sha256"], ["contents.clinic_id", "contents.sha256"]),
     CheckConstraint("status IN ('pending', 'ok', 'needs_review', 'rejected')", "known_status"),
     UniqueConstraint("clinic_id", "study_id", "file"),
-    Index(None, "clinic_id", "sha256", "study_id", "file"),
+    Index(None, "sha256", "study_id", "file"),
     Index(None, "clinic_id", "study_id", "status"),
     Index(None, "lesion_id"),
     Index(None, "patient_id"),
