@@ -46,7 +46,7 @@ def mask_of(png):
 
 
 def clean_environment(**variables):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("CUTIS_")}
+    inherited = {name: value for name, value in os.environ.items() if name == "CUTIS_CACHE" or "CUTIS_" not in name}
     return inherited | {name: str(value) for name, value in variables.items()}
 
 

@@ -12,7 +12,8 @@ from tests.helpers import clean_environment, cutis
 
 
 class Platform:
-    def __init__(self, home):
+    def __init__(self, home, **settings):
+        self.settings = settings
         self.home, [self.port] = home, free_ports(1)
         self.url = f"http://127.0.0.1:{self.port}"
         self.password = re.search(r"Password: (\S+)", self.start())[1]
@@ -20,7 +21,7 @@ class Platform:
 
     def start(self):
         command = [sys.executable, "-m", "cutis", "up", "--port", str(self.port)]
-        environment = clean_environment(CUTIS_HOME=self.home, CUTIS_LEASE_SECONDS=6)
+        environment = clean_environment(CUTIS_HOME=self.home, CUTIS_LEASE_SECONDS=6, **self.settings)
         self.process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
         printed = ""
         while self.url not in printed:

@@ -1,15 +1,21 @@
+import os
 import signal
 import socket
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import httpx
+import psycopg
 import pytest
 
+from cutis.local.servers import start_servers
+from cutis.local.supervisor import Supervisor
 from cutis.settings import RUNNING_FILE, Settings
-from tests.helpers import cutis, files_in, lesion_jpeg, rows_of, write_files
+from tests.end_to_end.conftest import Platform
+from tests.helpers import clean_environment, cutis, files_in, lesion_jpeg, rows_of, write_files
 
 
 def test_the_platform_gives_exactly_what_analyze_gives(platform, tmp_path):
@@ -80,3 +86,23 @@ def test_the_wheel_holds_everything_that_runs(tmp_path):
     packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     for top in ("platform", "workers", "web", "migrations"):
         assert {name for name in files_in(root / top) if "__pycache__" not in name} <= packed
+
+
+def test_settings_point_it_at_outside_servers_and_an_unprivileged_login(tmp_path):
+    supervisor = Supervisor(tmp_path / "logs")
+    try:
+        with mock.patch.dict(os.environ, clean_environment(), clear=True):
+            outside = start_servers(tmp_path, supervisor)
+        with psycopg.connect(outside["CUTIS_DATABASE_URL"], autocommit=True) as superuser:
+            superuser.execute("CREATE ROLE plain LOGIN CREATEROLE PASSWORD 'a$b'")
+            superuser.execute("CREATE DATABASE theirs OWNER plain")
+            outside["CUTIS_DATABASE_URL"] = f"postgresql://plain:a%24b@127.0.0.1:{superuser.info.port}/theirs"
+        platform = Platform(tmp_path / "home", **outside)
+        try:
+            write_files(tmp_path, {"a.jpg": lesion_jpeg()})
+            assert "1 outlined" in platform.run("upload", tmp_path / "a.jpg", "--wait")
+            assert not {"postgres", "minio", "redis.conf"} & {path.name for path in platform.home.iterdir()}
+        finally:
+            platform.stop()
+    finally:
+        supervisor.stop()

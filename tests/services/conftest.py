@@ -3,6 +3,7 @@
 import io
 import os
 import uuid
+from unittest import mock
 
 import pytest
 from sqlalchemy import NullPool, create_engine, delete
@@ -26,9 +27,8 @@ def servers(tmp_path_factory):
     home = tmp_path_factory.mktemp("servers")
     supervisor = Supervisor(home / "logs")
     try:
-        with pytest.MonkeyPatch.context() as patch:
-            # Never the developer's own servers.
-            patch.setattr(os, "environ", clean_environment())
+        # Never the developer's own servers.
+        with mock.patch.dict(os.environ, clean_environment(), clear=True):
             found = start_servers(home, supervisor)
             started = Servers(Settings(**{name.removeprefix("CUTIS_").lower(): value for name, value in found.items()}))
         setup.migrate(started)
