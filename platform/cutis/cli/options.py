@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,13 +23,15 @@ DateOrder = Annotated[
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """On standard error, and only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    console = Console(stderr=True)
     # No refreshing thread: a batch forks its processes while the bar is up.
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, auto_refresh=False, disable=not console.is_terminal) as bar:
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
         task = bar.add_task(label, total=None)
         drawn_at = 0.0
 
