@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, func, null, select
 
 from cutis.concerns import NOT_CLASSIFIED, Status
 from cutis.errors import NotFoundError
@@ -57,6 +57,7 @@ _CELLS = (
     studies.c.name.label("study"),
     patients.c.code.label("patient"),
     lesions.c.code.label("lesion"),
+    null().label("duplicate_of"),
     _extras.label("extras"),
     masks.c.version.label("mask_version"),
     *masks.c["model", "confidence"],
@@ -149,7 +150,7 @@ def _fetch(access: Access, connection: Connection, query: Select[*tuple[Any, ...
     result = connection.execute(query)
     names = list(result.keys())
     rows = [dict(zip(names, row, strict=True)) for row in result]
-    if "sha256" in names:
+    if "duplicate_of" in names:
         # Once a page. As a subquery it scanned the study for every row whenever the planner's statistics were stale.
         twins = select(images.c.sha256, images.c.study_id, func.min(images.c.file)).group_by("sha256", "study_id")
         twins = twins.where(access.owns(images), images.c.sha256.in_({row["sha256"] for row in rows}))
