@@ -37,8 +37,6 @@ class Sample:
 
 
 class Objective(ABC):
-    score_name: str
-
     @abstractmethod
     def network(self, recipe: Recipe) -> nn.Module: ...
 
@@ -54,8 +52,6 @@ class Objective(ABC):
 
 
 class Segmentation(Objective):
-    score_name = "Jaccard"
-
     def network(self, recipe: Recipe) -> nn.Module:
         return Segmenter(recipe.encoder, recipe.pretrained)
 
@@ -92,8 +88,6 @@ def _jaccard(predicted: Tensor, masks: Tensor) -> Tensor:
 
 
 class Classification(Objective):
-    score_name = "balanced accuracy"
-
     def network(self, recipe: Recipe) -> nn.Module:
         return Classifier(recipe.encoder, len(CLASSES), recipe.pretrained)
 
