@@ -2,6 +2,7 @@ import json
 
 import pytest
 import torch
+from PIL import Image
 
 from cutis.demo import draw_lesion
 from cutis.errors import CutisError
@@ -68,3 +69,12 @@ def test_a_resumed_run_equals_an_unbroken_one(drawn, tmp_path, monkeypatch):
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
     with pytest.raises(CutisError, match="other settings"):
         loop.fit(small("segmenter", steps=6), samples, samples, tmp_path / "whole.pt", lambda step: None)
+
+
+def test_a_photograph_is_turned_upright_to_meet_its_mask(tmp_path):
+    pixels, mask = draw_lesion(0, (128, 96))
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    upside_down = encoded(pixels[::-1, ::-1].copy(), "PNG", exif=exif)
+    write_files(tmp_path, {"images/a.png": upside_down, "masks/a_segmentation.png": encoded(mask, "PNG")})
+    assert (Sample.load(read_examples(tmp_path)[0], (128, 96)).pixels == pixels).all()

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,6 +15,7 @@ from cutis.evaluation.datasets import Example, class_index
 from cutis.evaluation.metrics import balanced_accuracy
 from cutis.models.classes import CLASSES
 from cutis.models.networks import Classifier, Segmenter
+from cutis.pipeline import read_photo
 from cutis.training.recipes import Recipe
 
 
@@ -29,7 +29,7 @@ class Sample:
 
     @classmethod
     def load(cls, example: Example, size: Size) -> "Sample":
-        pixels = np.asarray(Image.open(example.image).convert("RGB"))
+        pixels = read_photo(example.image.read_bytes()).pixels
         cover = cv2.resize(example.read_mask().astype(np.float32), size, interpolation=cv2.INTER_AREA)
         return cls(
             np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8), cover > 0.5, example.labels
