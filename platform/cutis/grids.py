@@ -20,7 +20,7 @@ def fit(size: Size, longest_side: int) -> Size:
 
 
 def resize(pixels: Pixels, size: Size) -> Pixels:
-    # Down to half the size, bilinear sampling still reads every pixel, and it is five times quicker than averaging.
+    # Down to half the size, bilinear sampling still reads every pixel, and it is quicker than averaging.
     far = 2 * size[0] < pixels.shape[1] or 2 * size[1] < pixels.shape[0]
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if far else cv2.INTER_LINEAR))
 

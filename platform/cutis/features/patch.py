@@ -76,7 +76,7 @@ def around_centre(planes: Floats, rays: int) -> Floats:
 
 
 def pixels_in(planes: Floats, region: Mask) -> Floats:
-    """As `planes[region]`, which takes four times as long."""
+    """As `planes[region]`, without its slow indexing by a mask."""
     return np.compress(region.ravel(), planes.reshape(region.size, -1), axis=0)
 
 

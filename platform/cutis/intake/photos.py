@@ -82,7 +82,7 @@ def _why_unknown(content: bytes) -> str:
 def _open(content: bytes) -> Image.Image:
     if content[128:132] != b"DICM":
         return Image.open(io.BytesIO(content), formats=_FORMATS)
-    from cutis.intake.dicom import open_dicom  # pydicom takes a third of a second to import.
+    from cutis.intake.dicom import open_dicom  # pydicom is slow to import, and most batches have no DICOM.
 
     return open_dicom(content)
 

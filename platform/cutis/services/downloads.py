@@ -94,7 +94,7 @@ def picture(access: Access, image_id: int, kind: Picture, thumbnail: bool) -> by
         return access.servers.objects.get(preview_key(access.clinic_id, row["sha256"]))
     if kind == "heat-map":
         return _heat_map(access, row)
-    features = {name: row[name] for name in FEATURES if row[name] is not None}
+    features = search.filled(row, FEATURES)
     side = _THUMBNAIL_SIDE if thumbnail else PREVIEW_SIDE
     return explanation_picture(kind, _preview(access, row), decode_mask(row["png"]), features, side)
 

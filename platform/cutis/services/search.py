@@ -1,6 +1,6 @@
 """The one query layer: images with their current results, for the portal, the API and the exports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, func, null, select
@@ -161,6 +161,10 @@ def _fetch(access: Access, connection: Connection, query: Select[*tuple[Any, ...
     return rows
 
 
+def filled(row: Cells, names: Iterable[str]) -> dict[str, float]:
+    return {name: row[name] for name in names if row[name] is not None}
+
+
 def _image(row: Cells) -> Image:
     facts = {name: row[name] for name in Facts.model_fields} | {"mm_per_pixel": row["declared_mm_per_pixel"]}
     return Image.model_validate(
@@ -169,7 +173,7 @@ def _image(row: Cells) -> Image:
             "facts": facts,
             "concerns": row["concerns"] or [],
             "extras": row["extras"] or {},
-            "features": {name: row[name] for name in FEATURES if row[name] is not None},
-            "probabilities": {name: row[name] for name in PROBABILITY_COLUMNS if row[name] is not None},
+            "features": filled(row, FEATURES),
+            "probabilities": filled(row, PROBABILITY_COLUMNS),
         }
     )

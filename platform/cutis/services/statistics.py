@@ -1,6 +1,6 @@
 """The comparison of groups, on any stored selection.
 
-SciPy and matplotlib load on first use: they take a second and 100 MB, which most web processes never need.
+SciPy and matplotlib load on first use: they are large, and most web processes never need them.
 """
 
 from typing import TYPE_CHECKING
