@@ -15,7 +15,7 @@ def configuration(connection: Connection) -> Config:
     return config
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str = "head") -> None:
     """In the caller's transaction, one machine at a time."""
     connection.execute(select(func.pg_advisory_xact_lock(*_LOCK)))
-    command.upgrade(configuration(connection), "head")
+    command.upgrade(configuration(connection), revision)

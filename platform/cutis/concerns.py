@@ -4,6 +4,8 @@ from collections.abc import Collection
 from enum import StrEnum
 
 FAILED_ALONE = "Analysing this image failed, even on its own. Save it again as a JPEG, and send that."
+CANCELLED = "The analysis was cancelled. Retry it, or send the file again."
+OUTLINE_REJECTED = "A reviewer rejected the outline. Correct it, or take the photograph again."
 
 
 class Status(StrEnum):
@@ -18,6 +20,7 @@ class Concern(StrEnum):
     NO_LESION = "no_lesion"
     TOO_SMALL = "too_small"
     LOW_CONFIDENCE = "low_confidence"
+    NO_CONFIDENCE = "no_confidence"
     SEVERAL_LESIONS = "several_lesions"
     HOLES_FILLED = "holes_filled"
     CUT_OFF = "cut_off"
@@ -41,6 +44,7 @@ _WORDS = {
     Concern.NO_LESION: "No lesion was found.",
     Concern.TOO_SMALL: "The lesion is too small in the picture to measure.",
     Concern.LOW_CONFIDENCE: "Confidence in the outline is low.",
+    Concern.NO_CONFIDENCE: "This method cannot tell when its outline is wrong.",
     Concern.SEVERAL_LESIONS: "There may be several lesions; only the largest is measured.",
     Concern.HOLES_FILLED: "The mask had large holes, which are measured as lesion.",
     Concern.CUT_OFF: "The lesion is cut off by the frame, so its measurements are partial.",

@@ -1,5 +1,9 @@
 """Errors whose message is written for the person who can fix the cause. Anything else is a bug."""
 
+import errno
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
 
 class CutisError(Exception):
     """A request that cannot be carried out as asked."""

@@ -7,20 +7,20 @@ from pathlib import Path
 from cutis.arrays import Pixels, Size
 from cutis.classification.estimate import Estimate, estimate_classes
 from cutis.concerns import NOT_CLASSIFIED, Concern, Status, in_words
-from cutis.errors import CutisError, UnavailableError
 from cutis.features.calibration import Calibration, DeviceProfile, choose_calibration
 from cutis.features.lesion import measure_lesion
 from cutis.grids import WORKING_SIDE, fit, resize, size_of, to_network
 from cutis.intake.facts import Facts
 from cutis.intake.photos import Photo, decode
-from cutis.models.card import SHIPPED, Card, ClassCalibration, OutlineCalibration
-from cutis.models.runtime import Outputs, load_runner
+from cutis.models.library import DEFAULT, find_model
+from cutis.models.runtime import Outputs
 from cutis.segmentation.checks import is_cut_off, picture_concerns
-from cutis.segmentation.network import network_outline
+from cutis.segmentation.methods import load_method
 from cutis.segmentation.outline import Outline
 
-METHODS = {"default": SHIPPED / "segmenter"}
-CLASSIFIER = SHIPPED / "classifier"
+Inputs = dict[str, Pixels]
+"""One image as each network takes it, by SEGMENTER and CLASSIFIER."""
+SEGMENTER, CLASSIFIER = "segmenter", "classifier"
 _CHECK_SIZE = (256, 192)
 
 
@@ -70,9 +70,9 @@ def prepare(photo: Photo) -> Prepared:
     return Prepared(photo.size, resize(photo.pixels, fit(photo.size, WORKING_SIDE)), photo.mm_per_pixel)
 
 
-def network_input(photo: Photo, prepared: Prepared, input_size: Size) -> Pixels:
-    # From whichever is smaller: an image that was enlarged to the working size would come back softer.
-    return to_network(min(photo.pixels, prepared.working, key=len), input_size)
+def network_source(photo: Photo, working: Pixels) -> Pixels:
+    """Whichever is smaller: an image that was enlarged to the working size would come back softer."""
+    return min(photo.pixels, working, key=len)
 
 
 def measure(
@@ -108,48 +108,37 @@ def _unvalidated(facts: Facts) -> set[Concern]:
     return {concern for concern, true in applies.items() if true}
 
 
-def _run(model: Path, inputs: Sequence[Pixels]) -> list[Outputs]:
-    try:
-        return load_runner(model)(inputs)
-    except Exception as error:
-        # Inputs differ only in their values, so it is never an image's fault: the files, the driver or memory are.
-        raise UnavailableError(f"The model in {model} does not run: {error}") from error
-
-
 class Pipeline:
     """The stages that depend on a model. Its weights load on first use, in the process that runs them."""
 
-    def __init__(self, method: str = "default", classifier: Path = CLASSIFIER) -> None:
-        self.segmenter_folder = METHODS.get(method, Path(method))
-        if not self.segmenter_folder.is_dir():
-            raise CutisError(f"There is no method {method}. Choose {', '.join(METHODS)}, or a folder from cutis train.")
-        self.card = Card.read(self.segmenter_folder)
-        if not isinstance(self.card.calibration, OutlineCalibration):
-            raise CutisError(f"The model in {self.segmenter_folder} is not a segmenter.")
-        self._calibration = self.card.calibration
-        self.classifier_folder = classifier
-        self.classifier_card = Card.read(classifier)
-        if not isinstance(self.classifier_card.calibration, ClassCalibration):
-            raise CutisError(f"The model in {classifier} is not a classifier.")
-        self._class_calibration = self.classifier_card.calibration
+    def __init__(self, method: str | Path = DEFAULT, classifier: str | Path = DEFAULT) -> None:
+        """Each is a name, or a folder from cutis train."""
+        self.method = load_method(method)
+        self.classifier = find_model(classifier, "classification")
 
-    def segment(self, inputs: Sequence[Pixels], classify: bool = False) -> list[Outputs]:
-        outputs = _run(self.segmenter_folder, inputs)
-        if classify:
-            fitted = [resize(pixels, self.classifier_card.input_size) for pixels in inputs]
-            outputs = [a | b for a, b in zip(outputs, _run(self.classifier_folder, fitted), strict=True)]
+    def inputs(self, photo: Photo, prepared: Prepared, classify: bool = False) -> Inputs:
+        source = network_source(photo, prepared.working)
+        wanted = {SEGMENTER: self.method.model, CLASSIFIER: self.classifier if classify else None}
+        return {name: model.input_for(source) for name, model in wanted.items() if model}
+
+    def segment(self, inputs: Sequence[Inputs]) -> list[Outputs]:
+        """Runs whichever networks each image has an input for."""
+        outputs: list[Outputs] = [{} for _ in inputs]
+        for name, run in ((SEGMENTER, self.method.run), (CLASSIFIER, self.classifier.run)):
+            if chosen := [index for index, one in enumerate(inputs) if name in one]:
+                for index, found in zip(chosen, run([inputs[index][name] for index in chosen]), strict=True):
+                    outputs[index] |= found
         return outputs
 
     def estimate(self, outputs: Outputs) -> Estimate | None:
-        return estimate_classes(outputs["evidence"], self._class_calibration) if "evidence" in outputs else None
+        return estimate_classes(outputs["evidence"], self.classifier.card) if "evidence" in outputs else None
 
     def finish(self, prepared: Prepared, outputs: Outputs, context: Context = _NO_CONTEXT) -> Result:
-        outline = network_outline(outputs, prepared.working, self._calibration)
-        return measure(prepared, outline, context, self.estimate(outputs))
+        return measure(prepared, self.method.outline(outputs, prepared.working), context, self.estimate(outputs))
 
     def analyze(self, content: bytes, context: Context = _NO_CONTEXT, classify: bool = False) -> Result:
         """All three stages on one image file. Raises RejectedImageError if it cannot be read."""
         photo = read_photo(content)
         prepared = prepare(photo)
-        [outputs] = self.segment([network_input(photo, prepared, self.card.input_size)], classify)
+        [outputs] = self.segment([self.inputs(photo, prepared, classify)])
         return self.finish(prepared, outputs, context)

@@ -2,22 +2,15 @@
 
 import json
 import os
-from pathlib import Path
 
-import platformdirs
-from pydantic import AnyHttpUrl, SecretStr, ValidationError
+from pydantic import AnyHttpUrl, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from cutis.errors import CutisError
+from cutis.folders import home
 
 RUNNING_FILE = "running.env"
 """Where `cutis up` leaves its servers' addresses, for other commands on this machine."""
-
-
-def home() -> Path:
-    if chosen := os.environ.get("CUTIS_HOME"):
-        return Path(chosen).expanduser().resolve()
-    return Path("/var/lib/cutis") if os.geteuid() == 0 else platformdirs.user_data_path("cutis")
 
 
 class Settings(BaseSettings):
@@ -30,12 +23,17 @@ class Settings(BaseSettings):
     s3_secret_key: SecretStr
     s3_bucket: str = "cutis"
     s3_region: str = "us-east-1"
-    secret_key: SecretStr
+    secret_key: SecretStr = Field(min_length=16)
     behind_proxy: bool = False
     lease_seconds: float = 30
+    chunk_seconds: int = 300
+    metrics_token: SecretStr | None = None
+    oidc_issuer: AnyHttpUrl | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
 
     def as_env_file(self) -> str:
-        plain = {name: v.get_secret_value() if isinstance(v, SecretStr) else str(v) for name, v in self}
+        plain = {name: v.get_secret_value() if isinstance(v, SecretStr) else str(v) for name, v in self if v}
         return "".join(f"CUTIS_{name.upper()}={json.dumps(value)}\n" for name, value in plain.items())
 
     @classmethod

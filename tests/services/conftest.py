@@ -10,7 +10,7 @@ from sqlalchemy import NullPool, create_engine, delete
 
 from cutis.local.servers import start_servers
 from cutis.local.supervisor import Supervisor
-from cutis.schemas import Role
+from cutis.schemas.base import Role
 from cutis.services import accounts, setup
 from cutis.services.access import Servers
 from cutis.services.queues import Queue

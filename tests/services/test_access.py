@@ -6,7 +6,7 @@ from alembic import command
 from sqlalchemy import func, insert, select, text
 from sqlalchemy.exc import DBAPIError
 
-from cutis.schemas import Role
+from cutis.schemas.base import Role
 from cutis.services import accounts, setup
 from cutis.storage import tables
 from cutis_migrations import configuration

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 from sqlalchemy import update
 
-from cutis.schemas import Role
+from cutis.schemas.base import Role
 from cutis.services import clinics
 from cutis.storage.tables import measurements
 from tests.helpers import SIZE, lesion_jpeg, mask_of, rows_of

@@ -1,19 +1,32 @@
 """Puts the portal and the API together."""
 
 import datetime
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 from apiflask import APIFlask
+from flask import request
 from flask_bootstrap import Bootstrap5
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import IntegerConverter, Map
 
-from cutis.schemas import MAX_ID
+from cutis.intake.limits import MAX_FILE_BYTES, MAX_SHEET_BYTES
+from cutis.logs import configure_logs
+from cutis.schemas.base import MAX_ID, Problem
+from cutis.schemas.studies import PART_BYTES
 from cutis.services.access import Servers
-from cutis.settings import Settings
-from cutis_web import account_pages, errors, formatting, health, pages, queries, security
-from cutis_web.api import clinic, exports, images, lesions, studies
+from cutis_web import auditing, errors, formatting, health, queries, security
+from cutis_web.pages import single_sign_on
+
+_PAGES = ("account", "single_sign_on", "studies", "images", "patients", "search", "admin", "docs")
+_BODY_LIMITS = {
+    "studies.upload_images": MAX_FILE_BYTES,
+    "studies.apply_sheet": MAX_SHEET_BYTES,
+    "studies.put_part": PART_BYTES,
+    "reviews.correct": 32 * 2**20,
+}
+_API = ("studies", "images", "reviews", "patients", "exports", "clinic", "staff")
 
 
 class _IdConverter(IntegerConverter):
@@ -22,7 +35,9 @@ class _IdConverter(IntegerConverter):
 
 
 def create_app(servers: Servers | None = None) -> APIFlask:
-    servers = servers or Servers(Settings.load())
+    if servers is None:
+        configure_logs()
+        servers = Servers.load()
     settings = servers.settings
     # APIFlask's docs page would load its scripts from a CDN.
     app = APIFlask(__name__, title="Cutis", version=version("cutis"), spec_path=security.DESCRIPTION, docs_path=None)
@@ -43,17 +58,34 @@ def create_app(servers: Servers | None = None) -> APIFlask:
     if settings.behind_proxy:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_for=1, x_proto=1, x_host=1)  # type: ignore[method-assign]
     Bootstrap5(app)
+    app.before_request(_allow_large_bodies)
     security.install(app, settings)
     app.before_request(queries.refuse_repeats)
     errors.install(app)
     formatting.install(app)
-    for module in (health, account_pages, pages):
-        app.register_blueprint(module.blueprint)
-    for module in (studies, images, lesions, exports, clinic):
-        app.register_blueprint(module.blueprint, url_prefix=security.API)
-    app.spec_processor(_require_token)
+    app.after_request(auditing.record)
+    single_sign_on.install(app, settings)
+    app.register_blueprint(health.blueprint)
+    for name in _PAGES:
+        app.register_blueprint(import_module(f"cutis_web.pages.{name}").blueprint)
+    for name in _API:
+        app.register_blueprint(import_module(f"cutis_web.api.{name}").blueprint, url_prefix=security.API)
+    app.spec_processor(_complete)
     return app
 
 
-def _require_token(description: Any) -> dict[str, Any]:
+def _allow_large_bodies() -> None:
+    """Before the CSRF check, which is the first to read a body, and does so only once there is an account."""
+    if request.endpoint in _BODY_LIMITS:
+        request.max_content_length = _BODY_LIMITS[request.endpoint] + 2**20
+
+
+def _complete(description: Any) -> dict[str, Any]:
+    """Every call needs a token, and every error has one shape."""
+    description["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    problem = {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    for path in description["paths"].values():
+        for call in path.values():
+            answers = {code: answer for code, answer in call["responses"].items() if int(code) < 400}
+            call["responses"] = answers | {"default": {"description": "An error", "content": problem}}
     return dict(description) | {"security": [{"token": []}]}

@@ -7,8 +7,8 @@ from apiflask import APIFlask, HTTPError
 from flask import Response, make_response, render_template
 from werkzeug.exceptions import HTTPException
 
-from cutis.errors import ConflictError, CutisError, ForbiddenError, NotFoundError, UnavailableError
-from cutis.schemas import Problem
+from cutis.errors import DISK_FULL, ConflictError, CutisError, ForbiddenError, NotFoundError, UnavailableError
+from cutis.schemas.base import Problem
 from cutis_web.security import is_api
 
 _CODES = {NotFoundError: 404, ConflictError: 409, ForbiddenError: 403, UnavailableError: 503}
@@ -18,7 +18,14 @@ def install(app: APIFlask) -> None:
     # First, because it also installs a handler for HTTPException that drops the description.
     app.error_processor(_invalid)
     app.register_error_handler(CutisError, lambda error: _answer(_CODES.get(type(error), 422), str(error)))
+    app.register_error_handler(OSError, _disk_trouble)
     app.register_error_handler(HTTPException, lambda error: _answer(error.code, error.description))
+
+
+def _disk_trouble(error: OSError) -> Response:
+    if error.errno not in DISK_FULL:
+        raise error
+    return _answer(503, "The server's disk is full. Try again in a moment.")
 
 
 def _invalid(error: HTTPError) -> Response:

@@ -1,31 +1,35 @@
-"""How numbers and states are worded on the pages."""
+"""What every template can use."""
 
-from flask import Flask
+from urllib.parse import urlencode
+
+from flask import Flask, request
 
 from cutis.concerns import Status
-from cutis.features.catalogue import COLOURS, FEATURES, LOWER_BOUNDS
-from cutis.schemas import Role
-
-# "ok" must never read as "benign".
-_STATUS_WORDS = {
-    Status.OK: "Outlined automatically, not reviewed",
-    Status.NEEDS_REVIEW: "Needs review",
-    Status.REJECTED: "Rejected",
-    Status.PENDING: "Waiting",
-}
+from cutis.exports.wording import DISCLAIMER, headline, measured
+from cutis.features.catalogue import COLOURS, FEATURES
+from cutis.intake.limits import MAX_FILE_BYTES, MAX_ZIP_BYTES
+from cutis.schemas.base import Role
+from cutis.schemas.images import STATUS_WORDS
+from cutis_web.api.exports import EXPORTS
 
 
 def install(app: Flask) -> None:
-    app.jinja_env.globals.update(FEATURES=FEATURES, COLOURS=COLOURS, STATUS_WORDS=_STATUS_WORDS, Role=Role)
-    app.jinja_env.filters["measured"] = measured
-    app.jinja_env.filters["number"] = "{:,}".format
+    app.jinja_env.globals.update(
+        FEATURES=FEATURES,
+        COLOURS=COLOURS,
+        # For a group of images, some of which a person may have approved.
+        STATUS_WORDS=STATUS_WORDS | {Status.OK: "Outlined"},
+        DISCLAIMER=DISCLAIMER,
+        EXPORTS=EXPORTS,
+        LIMITS={"data-max-bytes": MAX_FILE_BYTES, "data-max-zip-bytes": MAX_ZIP_BYTES},
+        Role=Role,
+        headline=headline,
+        this_page=_this_page,
+    )
+    app.jinja_env.filters |= {"measured": measured, "number": "{:,}".format, "moment": "{:%Y-%m-%d %H:%M %Z}".format}
 
 
-def measured(value: float | None, name: str, partial: bool = False) -> str:
-    if value is None:
-        return "–"
-    feature = FEATURES[name]
-    if feature.unit == "share":
-        return f"{value:.0%}"
-    prefix = "at least " if partial and name in LOWER_BOUNDS else ""
-    return f"{prefix}{value:,.{min(feature.decimals, 2)}f} {feature.unit}".rstrip()
+def _this_page(**changes: object) -> str:
+    """Its address, with some parameters changed or, with None, removed."""
+    given = {name: value for name, value in request.args.items() if value}
+    return f"{request.path}?{urlencode({name: v for name, v in (given | changes).items() if v is not None})}"

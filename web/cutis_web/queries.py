@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from cutis.errors import CutisError
 
 Query = TypeVar("Query", bound=BaseModel)
+GALLERY = 48
 
 
 def refuse_repeats() -> None:
@@ -18,8 +19,14 @@ def refuse_repeats() -> None:
 
 def query(model: type[Query], **defaults: object) -> Query:
     """A page's. Unlike the API's, it comes from a form, which sends its empty fields too."""
+    given = {name: value for name, value in request.args.items() if value}
+    # One row of the search form adds a range on any measurement.
+    feature = given.pop("feature", "")
+    given |= {f"{feature}_{end}": given.pop(name) for name, end in (("least", "min"), ("most", "max")) if name in given}
     try:
-        return model.model_validate(defaults | {name: value for name, value in request.args.items() if value})
+        return model.model_validate(defaults | given | (request.view_args or {}))
     except ValidationError as error:
         first = error.errors()[0]
-        raise CutisError(f"In the address, {first['loc'][0]}: {first['msg']}.") from error
+        raise CutisError(
+            f"In the address, {''.join(map(str, first['loc'][:1])) or 'the filters'}: {first['msg']}."
+        ) from error

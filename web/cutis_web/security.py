@@ -1,10 +1,10 @@
 """Who is asking. Every route needs an account unless it is listed here as public."""
 
-from flask import Flask, Response, abort, current_app, g, redirect, request, url_for
+from flask import Flask, Response, abort, current_app, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_limiter import Limiter
 from flask_limiter.util import get_remote_address
-from flask_login import LoginManager, UserMixin, current_user
+from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf import CSRFProtect
 
 from cutis.services import accounts
@@ -14,7 +14,8 @@ from cutis.settings import Settings
 API = "/api/v1"
 DESCRIPTION = f"{API}/openapi.json"
 _ASSETS = {"static", "bootstrap.static"}
-PUBLIC = {*_ASSETS, "openapi.spec", "health.ready", "health.alive", "account.log_in"}
+PUBLIC = {*_ASSETS, "openapi.spec", "docs.page", "account.log_in"}
+_PUBLIC_BLUEPRINTS = ("health", "single_sign_on")
 _POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'; "
     "form-action 'self'"
@@ -36,11 +37,18 @@ def servers() -> Servers:
 
 
 def access() -> Access:
-    return Access(servers(), g.account)
+    found: Access = g.setdefault("access", Access(servers(), g.account))
+    return found
+
+
+def begin_session(account: Account) -> None:
+    session.clear()
+    login_user(SessionUser(account))
+    g.account = account
 
 
 def is_api() -> bool:
-    return request.path.startswith("/api/")
+    return request.path.startswith("/api/") or request.blueprint == "health"
 
 
 def install(app: Flask, settings: Settings) -> None:
@@ -64,7 +72,7 @@ def _load_user(key: str) -> SessionUser | None:
 
 def _authenticate() -> ResponseReturnValue | None:
     """The API takes a token, or, from the portal's own pages, the session with its CSRF token."""
-    if request.endpoint in PUBLIC:
+    if request.endpoint in PUBLIC or request.blueprint in _PUBLIC_BLUEPRINTS:
         return None
     if is_api() and (header := request.authorization) and header.type == "bearer":
         g.account = accounts.account_for_token(servers(), header.token or "")
@@ -82,6 +90,8 @@ def _add_headers(response: Response) -> Response:
     response.headers["Content-Security-Policy"] = _POLICY
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Referrer-Policy"] = "same-origin"
+    if servers().settings.behind_proxy:
+        response.headers["Strict-Transport-Security"] = "max-age=31536000"
     if request.endpoint not in _ASSETS:
         # Clinics share computers.
         response.headers["Cache-Control"] = "no-store"

@@ -2,8 +2,7 @@
 
 import sys
 
-from cutis.services.queues import Queue
 from cutis_workers.app import run
 
 if __name__ == "__main__":
-    run(Queue(sys.argv[1]), int(sys.argv[2]))
+    run(sys.argv[1], int(sys.argv[2]))

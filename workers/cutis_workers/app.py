@@ -1,55 +1,77 @@
-"""The Celery app. A message carries no work: it tells a worker to look in the ledger."""
+"""The Celery app. A message to a cpu or gpu worker carries no work: it tells the worker to look in the ledger."""
 
 import os
 import threading
 from functools import cache
 
 from celery import signals
+from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 
 from cutis.errors import UnavailableError
+from cutis.logs import configure_logs
+from cutis.models.runtime import gpu_count
+from cutis.services import sweeper
 from cutis.services.access import Servers
-from cutis.services.queues import Queue, celery_app
+from cutis.services.queues import TRAINING, Queue, celery_app
 from cutis.services.stages import work_on_one_chunk
-from cutis.services.sweeper import sweep
 from cutis.settings import Settings
 
-_CHUNK_SECONDS = 300
-
-app = celery_app(Settings.load().redis_url.get_secret_value())
+_settings = Settings.load()
+app = celery_app(_settings.redis_url.get_secret_value())
 app.conf.update(
     # CUDA does not survive a fork, and neither do the sweeper's connections.
     worker_pool_start_method="spawn",
     worker_proc_alive_timeout=120,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
-    task_time_limit=_CHUNK_SECONDS,
 )
+signals.setup_logging.connect(configure_logs)
 
 
 @cache
 def servers() -> Servers:
-    return Servers(Settings.load())
+    return Servers(_settings)
 
 
-@app.task(name=Queue.CPU.celery_name, throws=(UnavailableError,))
+@cache
+def _take_a_gpu() -> None:
+    if gpus := gpu_count():
+        import torch
+
+        torch.cuda.set_device(current_process_index(base=0) % gpus)
+
+
+@app.task(name=Queue.CPU.celery_name, throws=(UnavailableError,), time_limit=_settings.chunk_seconds)
 def work_on_cpu_queue() -> None:
     work_on_one_chunk(servers(), Queue.CPU)
 
 
-@app.task(name=Queue.GPU.celery_name, throws=(UnavailableError,))
+@app.task(name=Queue.GPU.celery_name, throws=(UnavailableError,), time_limit=_settings.chunk_seconds)
 def work_on_gpu_queue() -> None:
+    _take_a_gpu()
     work_on_one_chunk(servers(), Queue.GPU)
 
 
-def run(queue: Queue, processes: int) -> None:
-    def start_sweeper(**_: object) -> None:
-        threading.Thread(target=sweep, args=(servers(), queue), daemon=True).start()
+@app.task(name=TRAINING)
+def run_ant(ant: str) -> None:
+    from cutis.services import tuning  # Only training workers have torch.
 
-    signals.worker_ready.connect(start_sweeper, weak=False)
+    _take_a_gpu()
+    tuning.run_ant(servers(), ant)
+
+
+def run(kind: str, processes: int) -> None:
+    def start_sweeping(**_: object) -> None:
+        if kind in tuple(Queue):
+            threading.Thread(target=sweeper.sweep, args=(servers(), Queue(kind)), daemon=True).start()
+        if kind == Queue.CPU:
+            threading.Thread(target=sweeper.keep_tidy, args=(servers(),), daemon=True).start()
+
+    signals.worker_ready.connect(start_sweeping, weak=False)
     app.worker_main(
         [
             *("--quiet", "worker", "--loglevel=WARNING", "--pool=prefork", f"--concurrency={processes}"),
-            *(f"--queues={queue.celery_name}", f"--hostname={queue}-{os.getpid()}@%h"),
+            *(f"--queues=cutis.{kind}", f"--hostname={kind}-{os.getpid()}@%h"),
             *("--without-gossip", "--without-mingle", "--without-heartbeat"),
         ]
     )

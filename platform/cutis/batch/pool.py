@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 def run_batch(steps: Steps, items: list[Item], jobs: int | None = None) -> Generator[Outcome, None, None]:
     """One outcome for each item, in order. Only a few chunks are under way at once, so memory stays flat."""
-    jobs = min(jobs or usable_cores(), len(items))
+    jobs = max(1, min(jobs or usable_cores(), len(items)))
     on_gpu = cuda_available()
     # Forking saves importing everything again, but is unsafe on macOS and once CUDA has started.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" and not on_gpu else "spawn")

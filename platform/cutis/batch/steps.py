@@ -1,13 +1,12 @@
 """What happens to one file of a batch, in the two halves that surround the network."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cutis import pipeline
-from cutis.arrays import Pixels
 from cutis.concerns import Status
 from cutis.errors import RejectedImageError
-from cutis.exports.masks import encode_mask
+from cutis.exports.masks import decode_mask, encode_mask
 from cutis.exports.pictures import heat_map_picture
 from cutis.exports.rows import result_cells
 from cutis.grids import resize_mask, size_of
@@ -15,8 +14,9 @@ from cutis.intake.entries import Entry
 from cutis.intake.facts import Facts
 from cutis.intake.masks import read_mask
 from cutis.models.runtime import Outputs
-from cutis.pipeline import Context, Pipeline, Prepared
+from cutis.pipeline import SEGMENTER, Context, Inputs, Pipeline, Prepared
 from cutis.segmentation.outline import given_outline
+from cutis.segmentation.overlap import overlap_scores
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class Item:
     entry: Entry
     facts: Facts = field(default_factory=Facts)
     mask: Entry | None = None
-    """To be measured in place of the network's outline."""
+    """To be measured in place of the method's outline."""
+    reference: Entry | None = None
+    """To be compared with the outline."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Outcome:
     sha256: str | None = None
     mask_png: bytes | None = None
     heat_map_jpeg: bytes | None = None
+    reference_problem: str | None = None
+    outputs: Outputs = field(default_factory=dict)
 
     @classmethod
     def rejected(cls, reason: str, sha256: str | None = None) -> "Outcome":
@@ -44,13 +48,14 @@ class Begun:
     item: Item
     sha256: str
     prepared: Prepared
-    network_input: Pixels
+    inputs: Inputs
 
 
 @dataclass(frozen=True)
 class Steps:
     pipeline: Pipeline
     classify: bool = False
+    keep_outputs: bool = False
 
     def whole(self, items: list[Item]) -> list[Outcome]:
         outcomes = []
@@ -63,10 +68,7 @@ class Steps:
         return [self._begin(item) for item in items]
 
     def segment(self, begun: list[Begun | Outcome]) -> list[Outputs]:
-        ready = [step for step in begun if isinstance(step, Begun)]
-        if not self.classify and all(step.item.mask for step in ready):
-            return [{} for _ in ready]
-        return self.pipeline.segment([step.network_input for step in ready], self.classify)
+        return self.pipeline.segment([step.inputs for step in begun if isinstance(step, Begun)])
 
     def finish(self, begun: list[Begun | Outcome], outputs: list[Outputs]) -> list[Outcome]:
         remaining = iter(outputs)
@@ -81,23 +83,33 @@ class Steps:
         except RejectedImageError as error:
             return Outcome.rejected(str(error), sha256)
         prepared = pipeline.prepare(photo)
-        return Begun(item, sha256, prepared, pipeline.network_input(photo, prepared, self.pipeline.card.input_size))
+        inputs = self.pipeline.inputs(photo, prepared, self.classify)
+        if item.mask:
+            inputs.pop(SEGMENTER, None)
+        return Begun(item, sha256, prepared, inputs)
 
     def _finish(self, begun: Begun, outputs: Outputs) -> Outcome:
         prepared, context = begun.prepared, Context(begun.item.facts)
         if given := begun.item.mask:
             try:
-                mask = read_mask(given.read())
+                mask = read_mask(given.read(), prepared.size)
             except RejectedImageError as error:
                 return Outcome.rejected(f"Its mask, {given.name}, cannot be used. {error}", begun.sha256)
-            if size_of(mask) != prepared.size:
-                sizes = "{} × {} pixels, but the image is {} × {}".format(*size_of(mask), *prepared.size)
-                return Outcome.rejected(f"Its mask, {given.name}, is {sizes}.", begun.sha256)
             outline = given_outline(resize_mask(mask, size_of(prepared.working)))
             result = pipeline.measure(prepared, outline, context, self.pipeline.estimate(outputs))
             cells, png = result_cells(result, None), encode_mask(mask)
         else:
             result = self.pipeline.finish(prepared, outputs, context)
-            cells, png = result_cells(result, self.pipeline.card), encode_mask(result.outline.mask, prepared.size)
+            cells, png = (
+                result_cells(result, self.pipeline.method.label),
+                encode_mask(result.outline.mask, prepared.size),
+            )
         heat_map = heat_map_picture(prepared.working, result.estimate.heat_map) if result.estimate else None
-        return Outcome(cells, begun.sha256, png, heat_map)
+        outcome = Outcome(cells, begun.sha256, png, heat_map, outputs=outputs if self.keep_outputs else {})
+        if reference := begun.item.reference:
+            try:
+                cells |= overlap_scores(decode_mask(png), read_mask(reference.read(), prepared.size))
+            except RejectedImageError as error:
+                return replace(outcome, reference_problem=str(error))
+            cells["reference_mask"] = reference.name
+        return outcome

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutis.arrays import Floats
-from cutis.models.card import ClassCalibration
-from cutis.models.classes import PROBABILITY_COLUMNS
+from cutis.models.card import Card, ClassCalibration
 
 
 @dataclass(frozen=True)
 class Estimate:
     probabilities: dict[str, float]
-    """By PROBABILITY_COLUMNS."""
+    """By `p_` and the class."""
     heat_map: Floats
     """On the network's coarsest grid, 0 to 1: the evidence for the likeliest class over the others."""
 
@@ -25,10 +24,11 @@ def class_probabilities(logits: Floats, calibration: ClassCalibration) -> NDArra
     return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
-def estimate_classes(evidence: Floats, calibration: ClassCalibration) -> Estimate:
-    probabilities = class_probabilities(evidence.mean((1, 2)), calibration)
+def estimate_classes(evidence: Floats, card: Card) -> Estimate:
+    assert isinstance(card.calibration, ClassCalibration)
+    probabilities = class_probabilities(evidence.mean((1, 2)), card.calibration)
     heat = np.maximum(evidence[probabilities.argmax()] - evidence.mean(0), 0)
     return Estimate(
-        {column: round(float(p), 6) for column, p in zip(PROBABILITY_COLUMNS, probabilities, strict=True)},
+        {f"p_{name}": round(float(p), 6) for name, p in zip(card.classes, probabilities, strict=True)},
         heat / max(heat.max(), 1e-6),
     )

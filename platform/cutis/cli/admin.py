@@ -1,20 +1,23 @@
 """Commands for whoever runs the platform. They go straight to its database."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from cutis.errors import CutisError
+
 if TYPE_CHECKING:
     from cutis.services.access import Servers
 
-app = typer.Typer(help="Manage clinics, users and tokens.", no_args_is_help=True)
+app = typer.Typer(help="Manage clinics, users, tokens and backups.", no_args_is_help=True)
 
 
 def _servers() -> "Servers":
     from cutis.services.access import Servers
-    from cutis.settings import Settings
 
-    return Servers(Settings.load())
+    return Servers.load()
 
 
 @app.command()
@@ -41,7 +44,7 @@ def password(user: str) -> None:
     from cutis.services import accounts
 
     servers = _servers()
-    typer.echo(accounts.set_password(servers, accounts.find_account(servers, user)))
+    typer.echo(accounts.set_password(servers, accounts.find_account(servers, user).id))
 
 
 @app.command()
@@ -51,7 +54,7 @@ def add_user(
     clinic: Annotated[str | None, typer.Option(help="Needed once there are several.")] = None,
 ) -> None:
     """Add a user, and print their password."""
-    from cutis.schemas import Role
+    from cutis.schemas.base import Role
     from cutis.services import accounts
 
     typer.echo(accounts.add_user(_servers(), login, Role(role), clinic))
@@ -87,3 +90,49 @@ def remeasure() -> None:
     from cutis.services import clinics
 
     typer.echo(f"Queued {clinics.remeasure_outdated(_servers()):,} images.")
+
+
+@app.command()
+def backup(folder: Annotated[Path, typer.Argument(file_okay=False, help="A new folder.")]) -> None:
+    """Copy the database and all stored files, whether the platform is running or not."""
+    from cutis.local.up import reachable_servers
+    from cutis.services import backups
+
+    with reachable_servers() as servers:
+        _report(backups.back_up(servers, folder), f"The backup is in {folder}. It holds patient data, unencrypted.")
+
+
+@app.command()
+def restore(folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)]) -> None:
+    """Fill an empty platform from a backup."""
+    from cutis.local.up import reachable_servers
+    from cutis.services import backups
+
+    with reachable_servers(may_be_new=True) as servers:
+        backups.restore(servers, folder)
+    typer.echo("Restored. The backup's logins and tokens work again.")
+
+
+@app.command()
+def verify() -> None:
+    """Check every stored file against its hash, and that every image has its result, reason or job."""
+    from cutis.local.up import reachable_servers
+    from cutis.services import backups
+
+    with reachable_servers() as servers:
+        _report(backups.verify(servers), "All is in order.")
+
+
+@app.command()
+def backlog() -> None:
+    """Print how many jobs are queued or running, for each kind of worker."""
+    from cutis.services import operations
+
+    for queue, jobs in operations.backlog(_servers()).items():
+        typer.echo(f"{queue} {jobs}")
+
+
+def _report(problems: Iterable[str], otherwise: str) -> None:
+    if found := list(problems):
+        raise CutisError("\n".join([f"Problems: {len(found):,}.", *found]))
+    typer.echo(otherwise)

@@ -7,20 +7,27 @@ from typing import Annotated
 
 import typer
 
-from cutis.cli.options import DateOrder, Jobs, Metadata, Method, Paths, describe, note_unmatched, progress_bar
+from cutis.cli.options import Classifier, DateOrder, Jobs, Metadata, Paths, describe, note_unmatched, progress_bar
 from cutis.errors import CutisError
 
 
 def analyze(
     paths: Paths,
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for results.csv and masks/.")],
-    method: Method = "default",
+    method: Annotated[
+        str,
+        typer.Option(
+            help="default, hybrid, deeplabv3plus, resunet, ensemble, hk-ls, otsu, kmeans, level-set, "
+            "or a model from cutis train."
+        ),
+    ] = "default",
     masks: Annotated[Path | None, typer.Option(help="Measure the masks in this folder instead of segmenting.")] = None,
     metadata: Metadata = None,
     date_order: DateOrder = None,
     classify: Annotated[
         bool, typer.Option("--classify", help="Add the research classifier's probabilities. Non-commercial use only.")
     ] = False,
+    classifier: Classifier = None,
     jobs: Jobs = None,
 ) -> None:
     """Outline and measure images on this machine, with no servers."""
@@ -36,12 +43,13 @@ def analyze(
             metadata=metadata,
             date_order=date_order,
             classify=classify,
+            classifier=classifier,
             jobs=jobs,
             progress=progress,
         )
     note_unmatched(summary.unmatched_rows)
     typer.echo(f"{describe(summary.statuses)} It took {time.monotonic() - started:.1f} s; see {out / 'results.csv'}")
-    if classify:
+    if classify or classifier:
         typer.echo("The p_ columns are for research and non-commercial use. They are not a diagnosis.")
 
 
@@ -79,7 +87,7 @@ def stats(
         content = results.read_bytes()
     elif study and not results:
         client = connect()
-        content = b"".join(client.export(client.find_study(study).id, "results.csv"))
+        content = b"".join(client.export("results.csv", study_id=client.find_study(study).id))
     else:
         raise CutisError("Give either a results file or --study.")
     columns, rows = read_results(content)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cutis.cli import admin, analysis, models, remote, serving
+from cutis.cli import admin, analysis, models, remote, serving, training
 from cutis.errors import CutisError
 
 app = typer.Typer(
@@ -16,10 +16,20 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(serving.up, analysis.analyze, analysis.demo, remote.upload, remote.download, analysis.stats),
-    *(models.train, models.evaluate, models.models, serving.worker, serving.web),
+    *(
+        serving.up,
+        analysis.analyze,
+        analysis.demo,
+        remote.upload,
+        remote.download,
+        remote.query,
+        remote.export,
+        analysis.stats,
+    ),
+    *(training.train, training.tune, training.evaluate, serving.worker, serving.web),
 ):
     app.command()(command)
+app.add_typer(models.app, name="models")
 app.add_typer(admin.app, name="admin")
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 Paths = Annotated[list[Path], typer.Argument(help="Image files, folders or zips.", metavar="PATH...")]
-Method = Annotated[str, typer.Option(help="default, or a model's folder from cutis train.")]
+Classifier = Annotated[str | None, typer.Option(help="Another classifier, by name or folder. It implies --classify.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Processes to use. [default: one for each core]")]
 Metadata = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A CSV, TSV or xlsx sheet with a row for each image.")

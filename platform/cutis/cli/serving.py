@@ -5,25 +5,31 @@ from typing import Annotated, Literal
 
 import typer
 
+from cutis.cli.training import require_training
+
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond this machine, put TLS in front.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The portal's port.")]
 
 
 def up(port: Port = 8000, host: Host = "127.0.0.1") -> None:
     """Run the whole platform on this machine, with its data in CUTIS_HOME."""
+    from cutis.folders import home
     from cutis.local.up import up as run_platform
-    from cutis.settings import home
 
     run_platform(home(), host, port)
 
 
 def worker(
-    queue: Annotated[Literal["cpu", "gpu"], typer.Argument(help="gpu segments, on the CPU if there is no CUDA.")],
+    queue: Annotated[
+        Literal["cpu", "gpu", "training"], typer.Argument(help="gpu segments, on the CPU if there is no CUDA.")
+    ],
     processes: Annotated[int | None, typer.Option(min=1)] = None,
 ) -> None:
-    """Run one worker against the servers in the settings."""
+    """Run one worker against the servers in the settings. On SIGTERM it finishes its work first."""
     from cutis.local.commands import worker_command
 
+    if queue == "training":
+        require_training()
     _become(worker_command(queue, processes))
 
 

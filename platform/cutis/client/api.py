@@ -1,18 +1,31 @@
-"""One method for each call of the API that the command line needs."""
+"""The calls for uploading, searching, reviewing and exporting."""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import httpx
 from pydantic import AnyHttpUrl, BaseModel, ValidationError
 
 from cutis.errors import CutisError, NotFoundError, UnavailableError
-from cutis.schemas import Manifest, Problem, Receipts, Refusal, Refusals, SheetReceipt, Study, StudyPage
+from cutis.intake.facts import Facts
+from cutis.schemas.base import Problem
+from cutis.schemas.images import Image, ImagePage
+from cutis.schemas.studies import Manifest, Receipts, Refusal, Refusals, SheetReceipt, Study, StudyPage
 
 Reply = TypeVar("Reply", bound=BaseModel)
-_PAUSES = (0.5, 1, 2, 4, 8)
+EXPORTS = {
+    "csv": "results.csv",
+    "xlsx": "results.xlsx",
+    "parquet": "results.parquet",
+    "masks": "masks.zip",
+    "coco": "coco.json",
+    "dicom": "dicom.zip",
+    "pdf": "report.pdf",
+    "research": "research.zip",
+}
+_PAUSES = (0.5, 1, 2, 4, 8, 15)
 _TRY_LATER = (502, 503, 504)
 
 
@@ -33,8 +46,8 @@ class Client:
             timeout=httpx.Timeout(300, connect=10),
         )
 
-    def open_study(self, name: str) -> Study:
-        return self._call(Study, "POST", "/studies", json={"name": name})
+    def open_study(self, name: str, method: str | None = None) -> Study:
+        return self._call(Study, "POST", "/studies", json={"name": name, "method": method})
 
     def find_study(self, name: str) -> Study:
         if not (found := self._call(StudyPage, "GET", "/studies", params={"name": name}).studies):
@@ -60,9 +73,35 @@ class Client:
         form = {"date_order": date_order} if date_order else {}
         return self._call(SheetReceipt, "POST", f"/studies/{study_id}/sheet", files={"sheet": content}, data=form)
 
-    def export(self, study_id: int, name: str) -> Iterator[bytes]:
-        """`name` is results.csv or masks.zip."""
-        with closing(self._send("GET", f"/exports/{name}", params={"study_id": study_id})) as response:
+    def images(self, **query: object) -> Iterator[Image]:
+        """Every page of a search. `query` is as for GET /images."""
+        while True:
+            page = self._call(ImagePage, "GET", "/images", params=query)
+            yield from page.images
+            if page.next is None:
+                return
+            query["after"] = page.next
+
+    def get_image(self, image_id: int) -> Image:
+        return self._call(Image, "GET", f"/images/{image_id}")
+
+    def edit_facts(self, image_id: int, facts: Facts) -> Image:
+        return self._call(Image, "PATCH", f"/images/{image_id}", json=facts.model_dump(mode="json", exclude_unset=True))
+
+    def mask(self, image_id: int) -> bytes:
+        return self._send("GET", f"/images/{image_id}/mask", stream=False).content
+
+    def review(self, image: Image, verdict: Literal["approved", "rejected"]) -> Image:
+        body = {"image_id": image.id, "mask_version": image.mask_version, "verdict": verdict}
+        return self._call(Image, "POST", "/reviews", json=body)
+
+    def correct(self, image: Image, mask: bytes) -> Image:
+        form = {"files": {"mask": mask}, "data": {"mask_version": image.mask_version}}
+        return self._call(Image, "POST", f"/images/{image.id}/masks", **form)
+
+    def export(self, name: str, **selection: object) -> Iterator[bytes]:
+        """`name` is a value of EXPORTS."""
+        with closing(self._send("GET", f"/exports/{name}", params=selection)) as response:
             try:
                 yield from response.iter_bytes()
             except httpx.TransportError as error:

@@ -12,7 +12,7 @@ from cutis.client.api import Client
 from cutis.errors import RejectedImageError
 from cutis.exports.output import OutputFolder
 from cutis.intake.entries import Entry
-from cutis.schemas import Receipt, Refusal, Study
+from cutis.schemas.studies import Receipt, Refusal, Study
 
 Progress = Callable[[int, int], None]
 _REQUEST_FILES = 32
@@ -75,9 +75,9 @@ def download(client: Client, study: Study, out: Path) -> None:
 
     def table_then_masks() -> Iterator[bytes]:
         # In this order every finished row has its mask, even while the study is still being analysed.
-        yield from client.export(study.id, "results.csv")
+        yield from client.export("results.csv", study_id=study.id)
         with tempfile.TemporaryFile(dir=out) as archive:
-            archive.writelines(client.export(study.id, "masks.zip"))
+            archive.writelines(client.export("masks.zip", study_id=study.id))
             with zipfile.ZipFile(archive) as opened:
                 for member in opened.infolist():
                     folder.write_file(member.filename, opened.read(member))

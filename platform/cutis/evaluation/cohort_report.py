@@ -1,36 +1,35 @@
 """A comparison of groups as HTML, with box plots and significance brackets."""
 
-import base64
-import io
 import textwrap
 from collections.abc import Collection
 
-import jinja2
-import matplotlib
 from matplotlib.figure import Figure
 
 from cutis.evaluation.cohort_figures import FeatureTests
 from cutis.evaluation.cohorts import Cohorts, Samples
+from cutis.evaluation.rendering import png_of, templates
 from cutis.features.catalogue import FEATURES
 
 _LEVELS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
 _MOST_BRACKETS = 15
 _INK = "#1d4e6b"
-_templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-_templates.filters["p"] = lambda value: "–" if value is None else f"{value:.2g}"
-# A group named with dollar signs is text, not a formula.
-matplotlib.rcParams["text.parse_math"] = False
 
 
 def report_html(cohorts: Cohorts, detailed: Collection[str] | None = None, whole_page: bool = True) -> str:
     """`detailed` limits which features get a plot and their pairs."""
     plots = {
-        tests.feature: base64.b64encode(box_plot(tests, cohorts.samples[tests.feature])).decode()
+        tests.feature: box_plot(tests, cohorts.samples[tests.feature])
         for tests in cohorts.report.features
         if detailed is None or tests.feature in detailed
     }
-    template = _templates.get_template("cohorts_page.html" if whole_page else "cohorts.html")
-    return template.render(report=cohorts.report, plots=plots, features=FEATURES)
+    template = templates.get_template("page.html" if whole_page else "cohorts.html")
+    return template.render(
+        body="cohorts.html",
+        title=f"Measurements by {cohorts.report.group_by}",
+        report=cohorts.report,
+        plots=plots,
+        features=FEATURES,
+    )
 
 
 def box_plot(tests: FeatureTests, samples: Samples) -> bytes:
@@ -68,6 +67,4 @@ def box_plot(tests: FeatureTests, samples: Samples) -> bytes:
             fontsize=9,
             bbox={"fc": "w", "ec": "none", "pad": 0},
         )
-    png = io.BytesIO()
-    figure.savefig(png, format="png", metadata={"Software": None})
-    return png.getvalue()
+    return png_of(figure)

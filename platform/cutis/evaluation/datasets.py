@@ -1,53 +1,118 @@
-"""Folders of images with reference masks: `images/NAME.jpg`, `masks/NAME_segmentation.png` and `labels.csv`."""
+"""Data sets as they are published: images, masks or LabelMe files named after them, and tables of labels."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from cutis.arrays import Mask
-from cutis.errors import CutisError
-from cutis.intake.cells import read_table
+import numpy as np
+
+from cutis import pipeline
+from cutis.arrays import Mask, Size
+from cutis.errors import CutisError, RejectedImageError
+from cutis.evaluation.labels import Labels, read_labels
+from cutis.intake.entries import Entry
 from cutis.intake.masks import read_mask
-from cutis.models.classes import CLASSES
+from cutis.intake.names import IMAGE_SUFFIXES, split_suffix
+from cutis.intake.pairing import named_as_mask, pair_masks
+from cutis.intake.paths import collect
+from cutis.intake.photos import Photo
+
+# ISIC's superpixels and attribute maps, and PH2's colour regions.
+_NOT_PHOTOGRAPHS = re.compile(r"_superpixels\.|_attribute_|_roi/", re.IGNORECASE)
+_SPLIT_FOLDERS = {
+    name: re.compile(rf"(?<![a-z])({spellings})(?![a-z])[^/]*/", re.IGNORECASE)
+    for name, spellings in (("train", "train|training"), ("validation", "val|valid|validation"), ("test", "test"))
+}
+_VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Example:
-    image: Path
-    mask: Path
-    labels: dict[str, str]
+    image: Entry
+    mask: Entry | None
+    labels: Labels
 
-    def read_mask(self) -> Mask:
-        return read_mask(self.mask.read_bytes())
+    @property
+    def split(self) -> str | None:
+        place = f"{self.labels['split']}/" if self.labels.get("split") else self.image.name
+        return next((name for name, pattern in _SPLIT_FOLDERS.items() if pattern.search(place)), None)
+
+    @property
+    def group(self) -> str:
+        """Images of one group are too alike to lie on both sides of a split."""
+        return self.labels.get("patient") or self.labels.get("lesion") or self.image.name
+
+    def read_photo(self) -> Photo:
+        try:
+            return pipeline.read_photo(self.image.read())
+        except RejectedImageError as error:
+            raise CutisError(f"{self.image.name}: {error}") from error
+
+    def read_mask(self, size: Size) -> Mask:
+        """`size` is the image's. A classifier's examples need no mask, and then get an empty one."""
+        try:
+            return read_mask(self.mask.read(), size) if self.mask else np.zeros(size[::-1], bool)
+        except RejectedImageError as error:
+            raise CutisError(f"The mask of {self.image.name}: {error}") from error
 
 
-def read_examples(folder: Path) -> list[Example]:
-    """The folder's examples in name order. `labels.csv` may lie in the folder or, shared by splits, above it."""
-    images = sorted(path for path in folder.glob("images/*") if not path.name.startswith("."))
+def read_examples(data: Path, classes: tuple[str, ...] | None = None) -> list[Example]:
+    """In name order, from a folder or a zip. With `classes`, those of these classes; otherwise all, with masks."""
+    with collect([data]) as entries:
+        by_name = {entry.name: entry for entry in entries if not _NOT_PHOTOGRAPHS.search(entry.name)}
+        labels = read_labels(entries, data.resolve().parent / "labels.csv")
+    masks = set(filter(named_as_mask, by_name))
+    images = [name for name in by_name if name not in masks and split_suffix(name)[1].lower() in IMAGE_SUFFIXES]
     if not images:
-        raise CutisError(f"{folder} has no images/ folder with images in it.")
-    labels = _read_labels(folder)
+        raise CutisError(f"There are no images in {data}.")
+    pairs = pair_masks(images, masks)
     examples = [
-        Example(image, folder / "masks" / f"{image.stem}_segmentation.png", labels.get(image.stem, {}))
-        for image in images
+        Example(by_name[name], by_name.get(pairs.get(name, "")), labels.get(_stem(name), {})) for name in images
     ]
-    if missing := [example.mask for example in examples if not example.mask.is_file()]:
-        raise CutisError(f"{len(missing)} of {len(images)} images have no mask. The first missing one is {missing[0]}.")
-    return examples
+    return _of_classes(examples, classes) if classes else _with_masks(examples)
 
 
-def _read_labels(folder: Path) -> dict[str, dict[str, str]]:
-    for sheet in (folder / "labels.csv", folder.resolve().parent / "labels.csv"):
-        if sheet.is_file():
-            table = read_table(
-                sheet.read_bytes(), lambda cells: "image" in map(str.casefold, cells), f"{sheet} has no column `image`."
-            )
-            keys = [title.casefold() for title in table.header]
-            rows = (dict(zip(keys, cells, strict=True)) for _, cells in table.rows)
-            return {row["image"]: row for row in rows}
-    return {}
+def _stem(name: str) -> str:
+    return split_suffix(name.rpartition("/")[2])[0].casefold()
 
 
-def class_index(labels: dict[str, str]) -> int:
-    if labels.get("dx") not in CLASSES:
-        raise CutisError(f"Each image needs a dx in labels.csv, one of {', '.join(CLASSES)}.")
-    return list(CLASSES).index(labels["dx"])
+def _with_masks(examples: list[Example]) -> list[Example]:
+    # In a clinic's research export. A model must not learn from outlines that no person has seen.
+    trusted = [one for one in examples if one.labels.get("review") != "unreviewed"]
+    if not trusted:
+        raise CutisError("None of these outlines has been approved or corrected by a person.")
+    if missing := [one.image.name for one in trusted if not one.mask]:
+        raise CutisError(
+            f"{len(missing)} of {len(trusted)} images have no mask, or several. The first is {missing[0]}."
+        )
+    return trusted
+
+
+def _of_classes(examples: list[Example], classes: tuple[str, ...]) -> list[Example]:
+    chosen = [one for one in examples if _class_of(one.labels, classes)]
+    if not chosen:
+        raise CutisError(f"No image is labelled as one of {', '.join(classes)}. Give a table with `image` and `dx`.")
+    return chosen
+
+
+def _class_of(labels: Labels, classes: tuple[str, ...]) -> str | None:
+    return next((name for key in ("dx", "diagnosis") if (name := labels.get(key, "").casefold()) in classes), None)
+
+
+def class_index(labels: Labels, classes: tuple[str, ...]) -> int:
+    return classes.index(_class_of(labels, classes) or "")
+
+
+def training_and_validation(examples: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """The data's own split if it has one, or else a fifth of its patients or lesions. Test images are left out."""
+    usable = [one for one in examples if one.split != "test"]
+    held_out = {one.group for one in usable if one.split == "validation"}
+    if not held_out:
+        groups = sorted({one.group for one in usable}, key=lambda key: hashlib.sha256(f"{seed}{key}".encode()).digest())
+        held_out = set(groups[: max(1, round(_VALIDATION_SHARE * len(groups)))])
+    tested = {one.group for one in examples if one.split == "test"}
+    training = [one for one in usable if one.group not in held_out and one.group not in tested]
+    if not training:
+        raise CutisError("There is nothing to train on: it takes images of at least two patients or lesions.")
+    return training, [one for one in usable if one.group in held_out]

@@ -1,4 +1,4 @@
-"""Scores for outlines and for class probabilities."""
+"""Scores for rankings and class probabilities, and their intervals."""
 
 from collections.abc import Callable
 
@@ -6,17 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from cutis.arrays import Mask
-
-FAILED_JACCARD = 0.65
-"""The ISIC challenge counts an outline below this as a failure."""
 _RESAMPLES = 1000
 _CALIBRATION_BINS = 15
-
-
-def jaccard(first: Mask, second: Mask) -> float:
-    union = np.count_nonzero(first | second)
-    return float(np.count_nonzero(first & second) / union) if union else 1.0
 
 
 def auc(is_positive: ArrayLike, scores: ArrayLike) -> float:

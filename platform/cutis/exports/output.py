@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cutis.errors import CutisError
+from cutis.hashes import file_sha256
 from cutis.intake.names import heat_map_name, is_litter
 
 
@@ -27,7 +28,7 @@ class OutputFolder:
             raise CutisError(f"The results would overwrite {inside[0]}. Choose another --out.")
         recorded = set(self._record.read_text("ascii", "replace").split()) if self._record.exists() else set()
         for path in self._present():
-            if _digest(path) not in recorded:
+            if file_sha256(path) not in recorded:
                 raise CutisError(f"{path} was not written by Cutis, or has been edited. Choose another --out.")
 
     def write_results(self, chunks: Iterable[bytes]) -> None:
@@ -37,7 +38,7 @@ class OutputFolder:
         unfinished = self._root / ".results.csv.partial"
         with unfinished.open("wb") as file:
             file.writelines(chunks)
-        self._note(self.results, _digest(unfinished))
+        self._note(self.results, file_sha256(unfinished))
         unfinished.replace(self.results)
         # By inode, since where letter case is ignored an earlier file may be this run's under another spelling.
         fresh = {path.stat().st_ino for path in self._written}
@@ -68,8 +69,3 @@ class OutputFolder:
     def _present(self) -> list[Path]:
         found = [self.results, *(path for folder in self._picture_folders for path in folder.rglob("*"))]
         return [path for path in found if path.is_file() and not is_litter(path.name) and path.stat().st_size]
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from cutis.arrays import Floats, Mask, Pixels
+from cutis.arrays import Floats, Mask, Pixels, Size
 from cutis.features.catalogue import COLOURS
 from cutis.features.colour import NO_COLOUR, colour_labels
 from cutis.features.geometry import Geometry, Points, longest_chord
@@ -26,17 +26,28 @@ SWATCHES = dict(
 _CYAN, _ORANGE, _SHADOW = (0, 229, 255), (255, 145, 0), (16, 24, 32)
 
 
-def encode_jpeg(pixels: Pixels) -> bytes:
+def encode_jpeg(pixels: Pixels, quality: int = 88) -> bytes:
     """From bare pixels, so it carries no EXIF, GPS or DICOM identity."""
-    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()
 
 
-def decode_jpeg(preview: bytes) -> Pixels:
-    return np.asarray(cv2.imdecode(np.frombuffer(preview, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+def needs_preview(size: Size) -> bool:
+    """A smaller original decodes as quickly as its preview would."""
+    return max(size) > PREVIEW_SIDE
 
 
 def preview_picture(pixels: Pixels) -> bytes:
     return encode_jpeg(resize(pixels, fit(size_of(pixels), min(PREVIEW_SIDE, max(size_of(pixels))))))
+
+
+def regions_picture(pixels: Pixels, regions: Mask) -> bytes:
+    """Every lesion that was found, for a person to pick from."""
+    drawing = _Drawing(resize(pixels, fit(size_of(pixels), PREVIEW_SIDE)), pixels, regions, {})
+    for contour in cv2.findContours(regions.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        drawing.line(contour[:, 0].astype(float), _ORANGE, closed=True)
+    return encode_jpeg(drawing.canvas)
 
 
 def heat_map_picture(pixels: Pixels, heat_map: Floats) -> bytes:
@@ -47,9 +58,7 @@ def heat_map_picture(pixels: Pixels, heat_map: Floats) -> bytes:
 
 def explanation_picture(view: View, pixels: Pixels, mask: Mask, features: Features, longest_side: int) -> bytes:
     """`pixels` may have any size; `mask` is on the working grid, and `features` are its stored measurements."""
-    drawing = _Drawing(
-        resize(pixels, fit(size_of(pixels), longest_side)), resize(pixels, size_of(mask)), mask, features
-    )
+    drawing = _Drawing(resize(pixels, fit(size_of(pixels), longest_side)), pixels, mask, features)
     if np.count_nonzero(mask) >= LEAST_AREA:
         geometry = Geometry.of(mask)
         _VIEWS[view](drawing, geometry)
@@ -57,8 +66,8 @@ def explanation_picture(view: View, pixels: Pixels, mask: Mask, features: Featur
 
 
 class _Drawing:
-    def __init__(self, canvas: Pixels, working: Pixels, mask: Mask, features: Features) -> None:
-        self.canvas, self.working, self.mask, self.features = canvas.copy(), working, mask, features
+    def __init__(self, canvas: Pixels, pixels: Pixels, mask: Mask, features: Features) -> None:
+        self.canvas, self.pixels, self.mask, self.features = canvas.copy(), pixels, mask, features
         self.scale = canvas.shape[1] / mask.shape[1]
 
     def line(self, points: Points, colour: tuple[int, int, int], closed: bool = False, weight: int = 1) -> None:
@@ -96,7 +105,7 @@ class _Drawing:
             self.line(geometry.border[start] + np.outer([-6, 10], outward), _CYAN)
 
     def colour(self, geometry: Geometry) -> None:
-        patch = Patch.of(self.working, self.mask, geometry)
+        patch = Patch.of(resize(self.pixels, size_of(self.mask)), self.mask, geometry)
         if "colour_count" in self.features and (labelled := colour_labels(patch)):
             region, labels = labelled
             painted = np.full(patch.cover.shape, NO_COLOUR, np.uint8)

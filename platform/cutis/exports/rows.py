@@ -1,7 +1,6 @@
 """A pipeline result as the cells of a row of results.csv."""
 
 from cutis.features.catalogue import FEATURE_VERSION
-from cutis.models.card import Card
 from cutis.pipeline import Result
 
 
@@ -15,14 +14,14 @@ def measurement_cells(result: Result) -> dict[str, object]:
     }
 
 
-def result_cells(result: Result, model: Card | None) -> dict[str, object]:
+def result_cells(result: Result, model: str | None) -> dict[str, object]:
     return {
         "status": result.status.value,
         "reason": result.reason,
         "confidence": result.outline.confidence,
         "width_px": result.size[0],
         "height_px": result.size[1],
-        "model": model.label if model else None,
+        "model": model,
         **measurement_cells(result),
         **(result.estimate.probabilities if result.estimate else {}),
     }

@@ -9,6 +9,7 @@ from cutis.features.catalogue import FEATURES
 from cutis.intake.facts import Facts
 from cutis.intake.names import column_key
 from cutis.models.classes import PROBABILITY_COLUMNS
+from cutis.segmentation.overlap import SCORES
 
 Row = Mapping[str, object]
 CONTENT = " content"
@@ -18,16 +19,19 @@ _COLUMNS = (
     *("file", "status", "reason", "duplicate_of", "confidence", "width_px", "height_px"),
     *FEATURES,
     *Facts.model_fields,
-    *("calibration", "model", "feature_version"),
+    *("calibration", "model", "feature_version", "review", "reviewer"),
 )
-_RESERVED = frozenset(map(column_key, (*_COLUMNS, *PROBABILITY_COLUMNS, "study")))
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
+_COMPARED = ("reference_mask", *SCORES)
+_RESERVED = frozenset(map(column_key, (*_COLUMNS, *PROBABILITY_COLUMNS, *_COMPARED, "study")))
+FORMULA = re.compile(r"^(?=[-=+@\t\r])(?![-+][0-9]+([.,][0-9]+)?\Z)")
+"""The start of text that a spreadsheet would run. PostgreSQL reads this pattern the same way."""
 _FLUSH_CHARACTERS = 2**16
 
 
-def result_columns(classified: bool, extra_titles: Iterable[str] = (), with_study: bool = False) -> list[str]:
-    optional = [*(PROBABILITY_COLUMNS if classified else ()), *(["study"] if with_study else [])]
+def result_columns(
+    extra_titles: Iterable[str] = (), *, classified: bool = False, compared: bool = False, with_study: bool = False
+) -> list[str]:
+    optional = [*PROBABILITY_COLUMNS * classified, *_COMPARED * compared, *("study",) * with_study]
     return [*_COLUMNS, *optional, *sorted(map(extra_column, extra_titles))]
 
 
@@ -52,7 +56,6 @@ def csv_chunks(columns: list[str], rows: Iterable[Row]) -> Iterator[bytes]:
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(value):
-        # A spreadsheet would run it as a formula.
+    if isinstance(value, str) and FORMULA.match(value):
         return f"'{value}"
     return value

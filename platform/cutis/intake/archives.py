@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cutis.errors import RejectedImageError
-from cutis.intake.entries import ZIP_ERRORS, Entry, unreadable
+from cutis.errors import DISK_FULL, RejectedImageError
+from cutis.intake.entries import ZIP_ERRORS, Entry, Source, open_zip, unreadable
 from cutis.intake.limits import FREE_ZIP_BYTES, MAX_STUDY_FILES, MAX_ZIP_DEPTH, MAX_ZIP_EXPANSION
 from cutis.intake.names import clean_name, is_litter
 
@@ -27,7 +27,7 @@ def is_zip(name: str) -> bool:
 
 
 def list_zip(archive: Entry, prefix: str, scratch: Path) -> list[Entry]:
-    """The files in a zip on disk, named `prefix` and their path; or the zip alone, with its problem."""
+    """The files in a zip, named `prefix` and their path; or the zip alone, with its problem."""
     try:
         return list(_Listing(archive.size, scratch).members(archive, prefix, depth=1))
     except _OverLimitError as error:
@@ -43,11 +43,12 @@ class _Listing:
     def members(self, archive: Entry, prefix: str, depth: int) -> Iterator[Entry]:
         try:
             path = self._on_disk(archive, depth)
-            with zipfile.ZipFile(path) as opened:
-                members = opened.infolist()
+            members = open_zip(path).infolist()
         except (*ZIP_ERRORS, ValueError):
             yield replace(archive, problem="The zip is damaged or incomplete. Make it again.")
         except OSError as error:
+            if error.errno in DISK_FULL:
+                raise
             yield replace(archive, problem=unreadable(error))
         except RejectedImageError as error:
             yield replace(archive, problem=str(error))
@@ -65,7 +66,7 @@ class _Listing:
                 else:
                     yield entry
 
-    def _on_disk(self, archive: Entry, depth: int) -> Path:
+    def _on_disk(self, archive: Entry, depth: int) -> Source:
         if depth > MAX_ZIP_DEPTH:
             raise RejectedImageError(f"Zips are nested more than {MAX_ZIP_DEPTH} deep. Unpack the outer ones.")
         if archive.member is None:

@@ -6,10 +6,11 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import charset_normalizer
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from cutis.errors import CutisError
 from cutis.intake.limits import MAX_SHEET_BYTES, MAX_SHEET_COLUMNS, MAX_SHEET_ROWS
@@ -20,6 +21,10 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 _LONGEST_TITLE = 200
 _WORKBOOK_EXPANSION = 8
+
+
+class NoHeaderError(CutisError):
+    """No row looks like the header that the caller wants."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ def read_table(content: bytes, header_score: Callable[[list[str]], int], missing
                 if (score := header_score(cells)) > (best[0] if best else 0):
                     best = score, index, reading
     if best is None:
-        raise CutisError(missing_header)
+        raise NoHeaderError(missing_header)
     try:
         return _table(islice(enumerate(best[2](), 1), best[1], None))
     except csv.Error as error:
@@ -89,12 +94,26 @@ def _worksheets(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]]:
             if unpacked > _WORKBOOK_EXPANSION * MAX_SHEET_BYTES:
                 raise CutisError("The workbook is too large once unpacked. Save the one sheet as CSV.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise CutisError("The workbook is damaged or has a password. Save it again as xlsx or CSV.") from error
     for sheet in sheets:
         if sheet.height:
-            yield lambda sheet=sheet: map(_texts, sheet.iter_rows())  # type: ignore[misc]
+            yield partial(_unmerged, sheet)
+
+
+def _unmerged(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """A cell merged downwards, such as one patient over several images, fills each of its rows."""
+    left = sheet.start[1] if sheet.start else 0
+    reach = {(top, column - left): bottom for (top, column), (bottom, _) in sheet.merged_cell_ranges or ()}
+    carried: dict[int, tuple[str, int]] = {}
+    for number, cells in enumerate(map(_texts, sheet.iter_rows())):
+        for column, (text, last) in carried.items():
+            if number <= last and any(cells):
+                cells[column] = text
+        if reach:
+            carried |= {at: (text, reach[number, at]) for at, text in enumerate(cells) if (number, at) in reach}
+        yield cells
 
 
 def _texts(cells: Sequence[object]) -> list[str]:

@@ -4,23 +4,29 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal, Protocol
 
-from cutis.errors import RejectedImageError
+from cutis.errors import DISK_FULL, RejectedImageError
 from cutis.intake.limits import check_file_size
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
+class Source(Hashable, Protocol):
+    """A path, or anything else that opens as a seekable file."""
+
+    def open(self, mode: Literal["rb"], /) -> IO[bytes]: ...
+
+
 @dataclass(frozen=True)
 class Entry:
     name: str
-    path: Path
+    path: Source
     size: int = 0
     member: int | None = None
     """Its position in the zip at `path`. Names in a zip need not be unique."""
@@ -35,13 +41,15 @@ class Entry:
             if self.member is None:
                 opened: IO[bytes] = self.path.open("rb")
             else:
-                archive = _open_zip(self.path, self.path.stat().st_mtime_ns, os.getpid())
+                archive = open_zip(self.path)
                 opened = archive.open(archive.infolist()[self.member])
             with opened:
                 yield opened
         except ZIP_ERRORS as error:
             raise RejectedImageError("The file is damaged inside its zip. Make the zip again.") from error
         except OSError as error:
+            if error.errno in DISK_FULL:  # Of the disk that it is copied to, so not this file's fault.
+                raise
             raise RejectedImageError(unreadable(error)) from error
 
     def read(self) -> bytes:
@@ -54,7 +62,11 @@ def unreadable(error: OSError) -> str:
     return f"The file could not be read: {error.strerror or error}."
 
 
+def open_zip(path: Source) -> zipfile.ZipFile:
+    return _open_zip(path, path.stat().st_mtime_ns if isinstance(path, Path) else 0, os.getpid())
+
+
 @lru_cache(maxsize=4)
-def _open_zip(path: Path, _modified: int, _process: int) -> zipfile.ZipFile:
+def _open_zip(path: Source, _modified: int, _process: int) -> zipfile.ZipFile:
     """Opening reads the whole directory, so do it once; but once a process, as forks would share a file position."""
-    return zipfile.ZipFile(path)
+    return zipfile.ZipFile(path if isinstance(path, Path) else path.open("rb"))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 _FINEST, _COARSEST = 0.0001, 0.9
 MillimetresPerPixel = Annotated[float, Field(ge=_FINEST, le=_COARSEST)]
+Sex = Literal["female", "male", "other"]
 ImageType = Literal["dermoscopic", "clinical", "unknown"]
 
 
@@ -19,9 +20,10 @@ class Facts(BaseModel):
     lesion: Text | None = None
     date: datetime.date | None = None
     age: float | None = Field(None, ge=0, le=130)
-    sex: Literal["female", "male", "other"] | None = None
+    sex: Sex | None = None
     site: Text | None = None
     diagnosis: Text | None = None
+    diagnosis_basis: Text | None = None
     skin_type: int | None = Field(None, ge=1, le=6, description="Fitzpatrick's I to VI")
     image_type: ImageType | None = None
     device: Text | None = None

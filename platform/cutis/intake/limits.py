@@ -8,6 +8,7 @@ MIN_SIDE = 32
 MAX_ASPECT_RATIO = 16
 MAX_STUDY_FILES = 100_000
 MAX_NAME_BYTES = 1000
+MAX_ZIP_BYTES = 64 * 2**30
 MAX_ZIP_DEPTH = 3
 MAX_ZIP_EXPANSION = 100
 """Times the zip's own size. Photographs barely compress."""

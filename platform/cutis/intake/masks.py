@@ -1,66 +1,56 @@
-"""Masks that people and other programs drew: finding an image's mask by name, and reading it."""
+"""Reading masks that people and other programs drew."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable
+import codecs
 
 import numpy as np
 from PIL import ImageOps
 
-from cutis.arrays import Mask
+from cutis.arrays import Mask, Size
 from cutis.errors import RejectedImageError
-from cutis.intake.entries import Entry
-from cutis.intake.names import IMAGE_SUFFIXES, split_suffix
+from cutis.grids import size_of
+from cutis.intake.labelme import draw_labelme
 from cutis.intake.photos import open_image
 
-_MASK_ENDING = re.compile(r"[_ -](segmentation|mask|lesion)$")
 _MOST_GREY = 0.1
 _JPEG_NOISE = 0.15
+_FLAT_WITHIN = 0.01
 
 
-def read_mask(content: bytes) -> Mask:
-    """Upright, from any black-and-white picture: 0 and 1, 0 and 255, a colour on black, transparent, or JPEG."""
+class NotAMaskError(RejectedImageError):
+    """The file is a photograph, whatever its name says."""
+
+
+def read_mask(content: bytes, size: Size | None = None, roughly: bool = False) -> Mask:
+    """Upright, from LabelMe JSON or any two-tone picture: 0 and 1, 0 and 255, a colour on black, transparent, or JPEG.
+
+    `size` is the upright image's, which the mask must have. `roughly` lets a JPEG come back smaller.
+    """
+    text = content.removeprefix(codecs.BOM_UTF8)
+    mask = np.asarray(draw_labelme(text)) > 0 if text[:100].lstrip().startswith(b"{") else _two_tone(content, roughly)
+    if size and size_of(mask) != size:
+        raise RejectedImageError("The mask is {} × {} pixels, but the image is {} × {}.".format(*size_of(mask), *size))
+    return mask
+
+
+def _two_tone(content: bytes, roughly: bool) -> Mask:
     with open_image(content) as image:
+        if roughly:
+            image.draft(None, (1024, 1024))
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "1":
             return np.asarray(image) > 0
         if image.mode in ("L", "I", "F", "I;16", "I;16B"):
-            values = np.asarray(image)
+            values = tones = np.asarray(image)
         else:
             layers = np.asarray(image.convert("RGBA"))
-            opacity = layers[..., 3]
-            values = opacity if opacity.min() == 0 else layers[..., :3].max(2)
-    peak = values.max()
+            clear = layers[..., 3].min() == 0 and layers[..., 3].any()
+            values = layers[..., 3] if clear else layers[..., :3].max(2)
+            # Overexposed skin is flat in its brightest channel, but not in its darkest.
+            tones = layers[..., :3].min(2)
+    peak = float(values.max())
     sample = values[::4, ::4]
-    if np.mean((sample > _JPEG_NOISE * peak) & (sample < (1 - _JPEG_NOISE) * peak)) > _MOST_GREY:
-        raise RejectedImageError("The file is a picture with many shades, not a black-and-white mask.")
+    lit = tones[::4, ::4][sample > peak / 2].astype(np.float32)
+    shaded = lit.size > 0.25 * sample.size and np.median(abs(lit - np.median(lit))) > _FLAT_WITHIN * peak
+    if shaded or np.mean((sample > _JPEG_NOISE * peak) & (sample < (1 - _JPEG_NOISE) * peak)) > _MOST_GREY:
+        raise NotAMaskError("The file is a picture with many shades, not a black-and-white mask.")
     return np.asarray(values > peak / 2)
-
-
-def pair_masks(names: Iterable[str], masks: Iterable[Entry]) -> dict[str, Entry]:
-    """Each image's mask: named after it, with or without `_segmentation`, `_mask` or `_lesion`.
-
-    Folders must agree too, unless the bare name is unique among both the images and the masks.
-    """
-    by_key: defaultdict[str, list[Entry]] = defaultdict(list)
-    for mask in masks:
-        stem, suffix = split_suffix(mask.name.casefold())
-        if suffix in IMAGE_SUFFIXES:
-            for key in {stem, _MASK_ENDING.sub("", stem)}:
-                by_key[f"/{key}"].append(mask)
-                by_key[key.rpartition("/")[2]].append(mask)
-    keys = {name: _keys(name) for name in names}
-    claims: defaultdict[str, int] = defaultdict(int)
-    for name, candidates in keys.items():
-        for key in set(candidates):
-            claims[key] += split_suffix(name)[1].lower() in (*IMAGE_SUFFIXES, "")
-    pairs = {}
-    for name, candidates in keys.items():
-        if sure := [key for key in candidates if len(by_key.get(key, ())) == 1 and claims[key] <= 1]:
-            pairs[name] = by_key[sure[0]][0]
-    return pairs
-
-
-def _keys(name: str) -> list[str]:
-    stem, _ = split_suffix(name.casefold())
-    return [f"/{name.casefold()}", f"/{stem}", stem.rpartition("/")[2]]

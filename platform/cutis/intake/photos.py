@@ -73,13 +73,20 @@ def open_image(content: bytes) -> Iterator[Image.Image]:
 
 def _why_unknown(content: bytes) -> str:
     if content.startswith(b"PK\x03\x04"):
-        return "The file is a zip or an office document, not an image. Unpack it, or send a zip with cutis upload."
+        return "The file is an office document or a zip, not an image. A zip's name must end in .zip."
     if content[4:8] == b"ftyp":
-        return "The file is HEIC or a video. Export the photograph as JPEG."
-    return "The file is not a JPEG, PNG, TIFF, BMP, WebP or DICOM image."
+        return "The file is a video, or a damaged or unusual HEIC image. Export the photograph as JPEG."
+    if content.startswith(b"%PDF"):
+        return "The file is a PDF, not an image. Send the photograph itself."
+    return "The file is not a JPEG, PNG, TIFF, BMP, WebP, HEIC or DICOM image."
 
 
 def _open(content: bytes) -> Image.Image:
+    if content[4:8] == b"ftyp":
+        from pi_heif import register_heif_opener
+
+        register_heif_opener(thumbnails=False, depth_images=False, aux_images=False, decode_threads=1)
+        return Image.open(io.BytesIO(content), formats=["HEIF"])
     if content[128:132] != b"DICM":
         return Image.open(io.BytesIO(content), formats=_FORMATS)
     from cutis.intake.dicom import open_dicom  # pydicom is slow to import, and most batches have no DICOM.

@@ -11,6 +11,7 @@ from cutis.intake.cells import Table, read_table
 from cutis.intake.dates import DateOrder, parse_date, settle_order
 from cutis.intake.facts import Facts
 from cutis.intake.names import IMAGE_SUFFIXES, clean_name, column_key, split_suffix
+from cutis.intake.pairing import named_as_mask
 
 # Where a sheet has two of a fact's titles the earlier wins, and the other is kept as an unknown column.
 _TITLES = {
@@ -22,6 +23,7 @@ _TITLES = {
     "sex": "sex gender",
     "site": "site bodysite anatomsitegeneral anatomsitegeneralchallenge localization localisation region",
     "diagnosis": "diagnosis dx diagnostic diagnosis3",
+    "diagnosis_basis": "diagnosisbasis basis dxtype diagnosisconfirmtype",
     "skin_type": "skintype fitzpatrick fitzpatrickskintype fitspatrick phototype",
     "image_type": "imagetype modality",
     "device": "device camera dermatoscope",
@@ -139,6 +141,8 @@ def match_rows(rows: list[SheetRow], names: Iterable[str]) -> Matches:
         # A row may also give more folders than the batch has, such as C:/photos/a.jpg for a.jpg.
         ending = next((e for e in _endings(wanted) if e in whole), "")
         found = [wanted] if wanted in exact else by_ending.get(wanted.casefold()) or by_ending.get(ending)
+        if found and len(found) > 1:
+            found = [name for name in found if not named_as_mask(name)] or found
         if found and wanted.casefold() not in by_ending:
             outer_folders.setdefault(wanted.casefold().removesuffix(ending), row)
         if not found:

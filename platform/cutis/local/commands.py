@@ -3,7 +3,7 @@
 import sys
 
 from cutis.cores import usable_cores
-from cutis.models.runtime import cuda_available
+from cutis.models.runtime import gpu_count
 
 
 def web_command(host: str, port: int) -> list[str]:
@@ -19,7 +19,7 @@ def web_command(host: str, port: int) -> list[str]:
 def worker_command(queue: str, processes: int | None = None) -> list[str]:
     if processes is None and queue == "cpu":
         processes = usable_cores()
-    elif processes is None:
-        # One process feeds a GPU. On a CPU the network is about a third of an image's work.
-        processes = 1 if cuda_available() else max(1, round(usable_cores() / 3))
-    return [sys.executable, "-P", "-m", "cutis_workers", queue, str(processes)]
+    elif processes is None and queue == "gpu":
+        # One process feeds each GPU. On a CPU the network is about a third of an image's work.
+        processes = gpu_count() or max(1, round(usable_cores() / 3))
+    return [sys.executable, "-P", "-m", "cutis_workers", queue, str(processes or 1)]

@@ -3,14 +3,12 @@
 import asyncio
 import fcntl
 import hashlib
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import platformdirs
-
+from cutis import folders
 from cutis.errors import CutisError
 
 # A data folder opens only with the major version of PostgreSQL that made it.
@@ -20,9 +18,7 @@ _DONE = "installed"
 
 def server_programs() -> Path:
     """The folder of programs, installed now if need be."""
-    # PostgreSQL refuses root, and the account that runs it cannot see into root's home.
-    default = Path("/var/cache/cutis") if os.geteuid() == 0 else platformdirs.user_cache_path("cutis")
-    cache = Path(os.environ.get("CUTIS_CACHE") or default).resolve()
+    cache = folders.cache()
     prefix = cache / f"servers-{hashlib.sha256(repr(_PACKAGES).encode()).hexdigest()[:8]}"
     if not (prefix / _DONE).exists():
         if not cache.exists():

@@ -6,11 +6,12 @@ import signal
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 
+from cutis import folders
 from cutis.errors import CutisError
 from cutis.local.commands import web_command, worker_command
 from cutis.local.servers import start_servers, write_private
@@ -21,6 +22,10 @@ from cutis.services.setup import migrate
 from cutis.settings import RUNNING_FILE, Settings
 
 _PORT_SECONDS = 4
+
+
+class _AlreadyRunningError(CutisError):
+    pass
 
 
 def up(home: Path, host: str, port: int) -> None:
@@ -38,6 +43,22 @@ def up(home: Path, host: str, port: int) -> None:
         finally:
             (home / RUNNING_FILE).unlink(missing_ok=True)
             supervisor.stop()
+
+
+@contextmanager
+def reachable_servers(may_be_new: bool = False) -> Iterator[Servers]:
+    """Those of the running platform; or else this machine's own, started for as long as the block runs."""
+    home, outside = folders.home(), all(os.environ.get(f"CUTIS_{name}_URL") for name in ("DATABASE", "REDIS", "S3"))
+    if not (outside or may_be_new or (home / "secrets.json").exists()):
+        raise CutisError(f"There is no platform in {home}. Set CUTIS_HOME, or the settings of outside servers.")
+    with ExitStack() as stack:
+        with suppress(_AlreadyRunningError):
+            if not (outside and os.environ.get("CUTIS_SECRET_KEY")):
+                stack.enter_context(_only_instance(home))
+                supervisor = Supervisor(home / "logs")
+                stack.callback(supervisor.stop)
+                os.environ.update(start_servers(home, supervisor))
+        yield Servers.load()
 
 
 def _start(home: Path, host: str, port: int, supervisor: Supervisor) -> None:
@@ -79,7 +100,7 @@ def _only_instance(home: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise CutisError(f"Cutis is already running for {home}.") from None
+            raise _AlreadyRunningError(f"Cutis is already running for {home}.") from None
         yield
 
 

@@ -1,19 +1,19 @@
 """A model is a folder: this card, an ONNX graph for the CPU and half-precision safetensors for CUDA."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
-from cutis.arrays import Size
 from cutis.errors import CutisError
+from cutis.models.classes import CLASSES
+from cutis.models.design import Design, Member
 
 CARD_FILE = "card.json"
 GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.safetensors"
+FILES = (CARD_FILE, GRAPH_FILE, WEIGHTS_FILE)
 SHIPPED = Path(__file__).parent / "shipped"
-
-Task = Literal["segmentation", "classification"]
 
 
 class OutlineCalibration(BaseModel):
@@ -34,24 +34,34 @@ class ClassCalibration(BaseModel):
     """Added to the logits before the temperature divides them."""
 
 
-class Card(BaseModel):
+class Card(Design):
+    model_config = ConfigDict(extra="ignore")
+
     name: str
-    task: Task
-    encoder: str
-    input_size: Size
+    members: list[Member] = []
+    parameters: int | None = None
+    budget: str | None = None
+    """What its training cost."""
     sha256: str
     """Of the ONNX graph. Every result names it, through `label`."""
     data: str
     licence: str
     limits: list[str] = []
     recipe: dict[str, JsonValue]
-    calibration: OutlineCalibration | ClassCalibration
+    calibration: OutlineCalibration | ClassCalibration | None
     scores: dict[str, dict[str, Any]] = {}
     """By data set, as `cutis evaluate --record` writes them."""
 
     @property
     def label(self) -> str:
         return f"{self.name}:{self.sha256[:12]}"
+
+    def require_all_classes(self) -> None:
+        if self.task == "classification" and self.classes != tuple(CLASSES):
+            raise CutisError(
+                f"{self.name} knows only {', '.join(self.classes)}, so it would call every mole a cancer. "
+                "It can be scored with cutis evaluate, and nothing else."
+            )
 
     @classmethod
     def read(cls, folder: Path) -> "Card":

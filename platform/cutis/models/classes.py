@@ -11,3 +11,17 @@ CLASSES = {
 }
 
 PROBABILITY_COLUMNS = tuple(f"p_{name}" for name in CLASSES)
+
+THREE_CANCERS = ("mel", "bcc", "scc")
+"""Paper 4's classes. A classifier of these alone calls every mole a cancer."""
+
+_SPELLINGS = {
+    **{spelling: name for name, words in CLASSES.items() for spelling in (name, words)},
+    **dict.fromkeys(("naevus", "common nevus", "atypical nevus", "melanocytic nevus"), "nv"),
+    **dict.fromkeys(("ak", "scc", "actinic keratosis", "squamous cell carcinoma"), "akiec"),
+    **dict.fromkeys(("sk", "seborrheic keratosis", "seborrhoeic keratosis"), "bkl"),
+}
+
+
+def class_named(diagnosis: str) -> str | None:
+    return _SPELLINGS.get(diagnosis.casefold().replace("_", " "))

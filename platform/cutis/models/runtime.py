@@ -3,7 +3,7 @@
 import importlib.util
 import shutil
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -34,18 +34,23 @@ class OnnxRunner:
         return [{name: array[0, ...] for name, array in zip(self._names, batch, strict=True)} for batch in batches]
 
 
-@cache
 def cuda_available() -> bool:
+    return gpu_count() > 0
+
+
+@cache
+def gpu_count() -> int:
     # Importing torch takes seconds, so first look for it and for NVIDIA's driver.
     if not (shutil.which("nvidia-smi") and importlib.util.find_spec("torch")):
-        return False
+        return 0
     import torch
 
-    return torch.cuda.is_available()
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-@cache
-def load_runner(folder: Path) -> Runner:
+@lru_cache(maxsize=4)
+def load_runner(folder: Path, _sha256: str) -> Runner:
+    """The hash tells a folder's model from one trained there later."""
     if not cuda_available():
         return OnnxRunner(folder)
     from cutis.models.torch_runner import TorchRunner

@@ -29,7 +29,7 @@ def network_outline(outputs: Outputs, working: Pixels, calibration: OutlineCalib
     confidence = expected_jaccard(found, calibration) if found else 0
     if outline.mask.any() and confidence < calibration.review_below:
         concerns.add(Concern.LOW_CONFIDENCE)
-    return Outline(outline.mask, confidence, frozenset(concerns))
+    return replace(outline, confidence=confidence, concerns=frozenset(concerns))
 
 
 def thresholded(outputs: Outputs, working: Pixels, threshold: float) -> Outline:

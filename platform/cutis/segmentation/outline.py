@@ -18,6 +18,8 @@ class Outline:
     """On the working copy's grid."""
     confidence: float | None = None
     concerns: frozenset[Concern] = frozenset()
+    regions: Mask | None = None
+    """Where there may be several lesions, all of them, for a person to pick from."""
 
 
 def largest_part(mask: Mask) -> tuple[Mask, bool]:
@@ -36,4 +38,6 @@ def given_outline(mask: Mask) -> Outline:
     lesion, has_rival = largest_part(mask)
     holed = np.count_nonzero(lesion & ~mask) > _HOLE_SHARE * np.count_nonzero(lesion)
     applies = {Concern.SEVERAL_LESIONS: has_rival, Concern.HOLES_FILLED: holed}
-    return Outline(lesion, None, frozenset(concern for concern, true in applies.items() if true))
+    return Outline(
+        lesion, None, frozenset(concern for concern, true in applies.items() if true), mask if has_rival else None
+    )

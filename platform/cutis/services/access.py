@@ -1,12 +1,12 @@
 """The servers, and one account's view of them."""
 
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from cutis.errors import ForbiddenError, NotFoundError, UnavailableError
-from cutis.schemas import Role
+from cutis.schemas.base import Role
 from cutis.services.queues import Queues
 from cutis.settings import Settings
 from cutis.storage.database import Database
@@ -19,6 +19,10 @@ class Servers:
         self.database = Database(settings.database_url.get_secret_value())
         self.objects = ObjectStore(settings)
         self.queues = Queues(settings.redis_url.get_secret_value())
+
+    @classmethod
+    def load(cls) -> "Servers":
+        return cls(Settings.load())
 
     def health(self) -> dict[str, bool]:
         parts = {"database": False, "object_store": False, **self.queues.alive()}
@@ -47,6 +51,8 @@ class Account:
 class Access:
     servers: Servers
     account: Account
+    seen: set[int] = field(default_factory=set)
+    """The images that were read through it, for the audit log."""
 
     @property
     def clinic_id(self) -> int:
@@ -56,9 +62,12 @@ class Access:
         return self.servers.database.clinic(self.clinic_id)
 
     def writing(self, role: Role = Role.CLINICIAN) -> AbstractContextManager[Connection]:
+        self.insist_on(role)
+        return self.reading()
+
+    def insist_on(self, role: Role) -> None:
         if not self.account.may(role):
             raise ForbiddenError(f"This needs the {role} role, and your account's is {self.account.role}.")
-        return self.reading()
 
     def owns(self, table: Table) -> ColumnElement[bool]:
         """Row-level security says the same; either alone keeps clinics apart."""

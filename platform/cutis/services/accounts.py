@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, true, update
 from sqlalchemy.dialects.postgresql import insert
 
 from cutis.errors import ConflictError, CutisError, NotFoundError
-from cutis.schemas import Role
+from cutis.schemas.base import Role
 from cutis.services.access import Account, Servers
 from cutis.storage.tables import api_tokens, clinics, users
 
@@ -71,13 +71,13 @@ def find_account(servers: Servers, login: str | None = None) -> Account:
     return found[0]
 
 
-def set_password(servers: Servers, account: Account, password: str | None = None) -> str:
+def set_password(servers: Servers, user_id: int, password: str | None = None) -> str:
     """Returns the password, which is generated if none is given."""
     password = _new_password() if password is None else password
     if len(password) < SHORTEST_PASSWORD:
         raise CutisError(f"Choose a password of at least {SHORTEST_PASSWORD} characters.")
     with servers.database.dispatcher() as connection:
-        connection.execute(update(users).where(users.c.id == account.id).values(password_hash=_hasher.hash(password)))
+        connection.execute(update(users).where(users.c.id == user_id).values(password_hash=_hasher.hash(password)))
     return password
 
 
@@ -101,16 +101,21 @@ def log_in(servers: Servers, login: str, password: str) -> Account | None:
     return None
 
 
+def account_named(servers: Servers, login: str) -> Account | None:
+    found = _look_up(servers, users.c.login == login.casefold()) if _LOGIN.fullmatch(login) else None
+    return found[0] if found else None
+
+
 def resume_session(servers: Servers, user_id: int, stamp: str) -> Account | None:
     found = _look_up(servers, users.c.id == user_id)
     return found[0] if found and found[0].stamp == stamp else None
 
 
-def issue_token(servers: Servers, account: Account) -> str:
+def issue_token(servers: Servers, account: Account, name: str = "command line") -> str:
     token = f"cutis_{secrets.token_urlsafe(32)}"
     with servers.database.dispatcher() as connection:
         connection.execute(
-            insert(api_tokens).values(clinic_id=account.clinic_id, user_id=account.id, sha256=_digest(token))
+            insert(api_tokens).values(clinic_id=account.clinic_id, user_id=account.id, name=name, sha256=_digest(token))
         )
     return token
 

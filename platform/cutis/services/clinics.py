@@ -1,26 +1,38 @@
-"""A clinic's own settings: the classifier's switch and its devices' profiles."""
+"""A clinic's own settings: its methods, the classifier's switch and its devices' profiles."""
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
-from cutis.errors import NotFoundError
+from cutis.errors import CutisError, NotFoundError
 from cutis.features.catalogue import FEATURE_VERSION
-from cutis.schemas import ClinicSettings, Device, Devices, Role
-from cutis.services import ledger
+from cutis.schemas.base import Role
+from cutis.schemas.clinic import ClinicSettings, Device, Devices
+from cutis.services import ledger, models
 from cutis.services.access import Access, Servers
 from cutis.services.queues import Queue
 from cutis.storage.tables import clinics, devices, images, measurements
 
 
+def clinic_ids(servers: Servers) -> list[int]:
+    with servers.database.dispatcher() as connection:
+        return list(connection.scalars(select(clinics.c.id)))
+
+
 def get_settings(access: Access) -> ClinicSettings:
+    query = select(*clinics.c[tuple(ClinicSettings.model_fields)]).where(clinics.c.id == access.clinic_id)
     with access.reading() as connection:
-        query = select(clinics.c.classify).where(clinics.c.id == access.clinic_id)
-        return ClinicSettings(classify=connection.execute(query).scalar_one())
+        return ClinicSettings(**connection.execute(query).mappings().one())
 
 
 def put_settings(access: Access, settings: ClinicSettings) -> ClinicSettings:
-    with access.writing(Role.ADMINISTRATOR) as connection:
-        connection.execute(update(clinics).where(clinics.c.id == access.clinic_id).values(settings.model_dump()))
-    return settings
+    access.insist_on(Role.ADMINISTRATOR)
+    offered = {(offer.task, offer.name) for offer in models.offers(access.servers).models}
+    wanted = [("classification", settings.classifier), *(("segmentation", name) for name in settings.choices)]
+    if unknown := [name for task, name in wanted if (task, name) not in offered]:
+        raise CutisError(f"The platform serves no {unknown[0]} for that. Its operator can add and activate models.")
+    if changes := settings.model_dump(exclude_unset=True):
+        with access.writing(Role.ADMINISTRATOR) as connection:
+            connection.execute(update(clinics).where(clinics.c.id == access.clinic_id).values(changes))
+    return get_settings(access)
 
 
 def list_devices(access: Access) -> Devices:
@@ -44,13 +56,11 @@ def replace_device(access: Access, name: str, device: Device | None) -> Devices:
 
 def remeasure_outdated(servers: Servers) -> int:
     """Queues every clinic's images that were measured under older feature definitions, and says how many."""
-    with servers.database.dispatcher() as connection:
-        clinic_ids = connection.scalars(select(clinics.c.id)).all()
     outdated = select(measurements.c.image_id).where(
         measurements.c.is_current, measurements.c.feature_version < FEATURE_VERSION
     )
     queued = 0
-    for clinic_id in clinic_ids:
+    for clinic_id in clinic_ids(servers):
         with servers.database.clinic(clinic_id) as connection:
             chosen = (images.c.clinic_id == clinic_id) & images.c.id.in_(outdated)
             queued += ledger.enqueue(connection, chosen, ledger.Stage.REMEASURE)

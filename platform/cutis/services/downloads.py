@@ -1,120 +1,131 @@
-"""Files made from stored results: the table, masks and pictures. Large ones are streamed."""
+"""A selection's masks and images, streamed: as PNG files, COCO, DICOM, or a data set for research."""
 
 import datetime
+import secrets
 import stat
-from collections.abc import Iterator
-from functools import cache
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
 
-import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement
 from stream_zip import NO_COMPRESSION_64, stream_zip
 
-from cutis.arrays import Pixels
-from cutis.errors import NotFoundError
-from cutis.exports.masks import decode_mask, encode_mask
-from cutis.exports.pictures import PREVIEW_SIDE, View, decode_jpeg, explanation_picture, heat_map_picture
-from cutis.exports.table import CONTENT, Row, csv_chunks, extra_column, result_columns
+from cutis.arrays import Mask
+from cutis.concerns import Status
+from cutis.exports.coco import coco_chunks
+from cutis.exports.masks import decode_mask
+from cutis.exports.pictures import encode_jpeg
+from cutis.exports.table import csv_chunks
 from cutis.features.catalogue import FEATURES
+from cutis.grids import resize_mask
 from cutis.intake.names import heat_map_name, mask_names
-from cutis.schemas import Selection
-from cutis.services import search, uploads
+from cutis.models.classes import class_named
+from cutis.schemas.search import Selection
+from cutis.services import pictures, search, studies
 from cutis.services.access import Access
-from cutis.storage.objects import original_key, preview_key
-from cutis.storage.tables import estimates, image_extras, images, masks, measurements, studies
+from cutis.storage.tables import images, masks, measurements, patients
 
-Picture = Literal[View, "photo", "heat-map"]
-_THUMBNAIL_SIDE = 400
-_MASK_CELLS = (
-    *images.c["id", "study_id", "file", "sha256", "width_px", "height_px"],
-    masks.c.png,
-    estimates.c.heat_map,
-)
-
-
-def result_rows(access: Access, selection: Selection) -> tuple[list[str], Iterator[Row]]:
-    """The columns and rows of results.csv. A selection across studies gets a `study` column too."""
-    chosen = search.selected(access, selection, images.c.id)
-    with access.reading() as connection:
-        if selection.study_id is not None:
-            access.require(connection, studies, selection.study_id, "study")
-        titles = connection.scalars(select(image_extras.c.title).distinct().where(image_extras.c.image_id.in_(chosen)))
-        classified = connection.scalar(search.selected(access, selection, func.count(estimates.c.id)))
-        columns = result_columns(bool(classified), titles, with_study=selection.study_id is None)
-    ours = result_columns(classified=True, with_study=True)
-
-    def exported(row: search.Cells) -> Row:
-        extras = {extra_column(title): value for title, value in (row["extras"] or {}).items()}
-        return {name: row[name] for name in ours} | extras | {CONTENT: row["sha256"]}
-
-    return columns, map(exported, search.all_rows(access, selection))
-
-
-def results_csv(access: Access, selection: Selection) -> Iterator[bytes]:
-    return csv_chunks(*result_rows(access, selection))
+Files = Iterable[tuple[str, bytes]]
+_SHARED = ("sex", "skin_type", "image_type", "mm_per_pixel", *FEATURES)
+_RESEARCH_COLUMNS = ["image", "patient", "lesion", "day", "age", "dx", "review", *_SHARED]
+_OLDEST = 90
 
 
 def masks_zip(access: Access, selection: Selection) -> Iterator[bytes]:
     """Laid out as `cutis analyze` writes them; across studies, in a folder for each."""
+    rows = _named(access, selection)
 
-    @cache
-    def names(study_id: int) -> dict[str, str]:
-        return mask_names(uploads.manifest(access, study_id).files)
+    def files() -> Files:
+        for name, row in rows:
+            yield f"masks/{name}", pictures.full_size_mask(row)
+            if row["heat_map"]:
+                yield f"heat_maps/{heat_map_name(name)}", pictures.heat_map(access, row)
 
-    def files() -> Iterator[tuple[str, bytes]]:
-        for row in search.all_rows(access, selection, _MASK_CELLS, page=200):
-            # A file that arrived after the names were settled belongs to the next download.
-            if row["png"] and (name := names(row["study_id"]).get(row["file"])):
-                name = name if selection.study_id else f"study-{row['study_id']}/{name}"
-                yield f"masks/{name}", _full_size_mask(row)
-                if row["heat_map"]:
-                    yield f"heat_maps/{heat_map_name(name)}", _heat_map(access, row)
+    return _zipped(files())
 
+
+def coco_json(access: Access, selection: Selection) -> Iterator[bytes]:
+    rows = _outlined(access, selection)
+    return coco_chunks((row["id"], _in_folder(selection, row, row["file"]), _mask(row)) for row in rows)
+
+
+def dicom_zip(access: Access, selection: Selection) -> Iterator[bytes]:
+    from cutis.exports.dicom_seg import Subject, dicom_pair
+
+    cells = (images.c.date, patients.c.code.label("patient"), measurements.c.mm_per_pixel, masks.c.model)
+    rows, secret = _named(access, selection, *cells), access.servers.settings.secret_key.get_secret_value()
+
+    def files() -> Files:
+        for name, row in rows:
+            visit = f"{access.clinic_id} {row['study_id']} {row['date']} {row['patient'] or ('image', row['id'])}"
+            subject = Subject(visit, row["patient"], row["date"], row["mm_per_pixel"], row["model"])
+            image, segmentation = dicom_pair(pictures.original_pixels(access, row), _mask(row), subject, secret)
+            stem = name.removesuffix("_segmentation.png")
+            yield from ((f"images/{stem}.dcm", image), (f"segmentations/{stem}.dcm", segmentation))
+
+    return _zipped(files())
+
+
+def research_zip(access: Access, selection: Selection) -> Iterator[bytes]:
+    """Consenting patients only, under names drawn for this export, with no dates and none of the clinic's text."""
+    facts = images.c["patient_id", "lesion_id", "date", "age", "diagnosis", "review", *_SHARED[:3]]
+    rows = _outlined(access, selection, patients.c.research_consent, *facts, *measurements.c[_SHARED[3:]])
+    alias: defaultdict[object, str] = defaultdict(lambda: secrets.token_hex(8))
+    first_seen: dict[int, datetime.date] = {}
+
+    def labels(row: search.Cells) -> dict[str, object]:
+        return {
+            "image": alias["image", row["id"]],
+            "patient": alias["patient", row["patient_id"]],
+            "lesion": row["lesion_id"] and alias["lesion", row["lesion_id"]],
+            "day": row["date"] and (row["date"] - first_seen.setdefault(row["patient_id"], row["date"])).days,
+            "age": row["age"] and min(int(row["age"]), _OLDEST),
+            "dx": class_named(row["diagnosis"] or ""),
+            "review": row["review"] or "unreviewed",
+            **{name: row[name] for name in _SHARED},
+        }
+
+    def files() -> Files:
+        lines = []
+        for row in (row for row in rows if row["research_consent"] and row["status"] != Status.PENDING):
+            _, line = b"".join(csv_chunks(_RESEARCH_COLUMNS, [labels(row)])).split(b"\n", 1)
+            lines.append(line)
+            yield f"images/{alias['image', row['id']]}.jpg", encode_jpeg(pictures.original_pixels(access, row), 97)
+            yield f"masks/{alias['image', row['id']]}_segmentation.png", pictures.full_size_mask(row)
+        yield "labels.csv", b"".join([*csv_chunks(_RESEARCH_COLUMNS, ()), *sorted(lines)])
+
+    return _zipped(files())
+
+
+def _outlined(access: Access, selection: Selection, *cells: ColumnElement[Any]) -> Iterator[search.Cells]:
     if selection.study_id is not None:
-        names(selection.study_id)
+        studies.get_study(access, selection.study_id)  # Before the answer starts, while it can still be a 404.
+    rows = search.all_rows(access, selection, (*pictures.MASK_CELLS, *cells), page=200)
+    return (row for row in rows if row["png"] and row["status"] != Status.REJECTED)
+
+
+def _named(access: Access, selection: Selection, *cells: ColumnElement[Any]) -> Iterator[tuple[str, search.Cells]]:
+    """Each with its mask's name. A file that arrived after the names were settled belongs to the next download."""
+
+    @lru_cache(maxsize=1)
+    def names(study_id: int) -> dict[str, str]:
+        return mask_names(search.photo_names(access, study_id))
+
+    rows = _outlined(access, selection, *cells)
+    return (
+        (_in_folder(selection, row, name), row) for row in rows if (name := names(row["study_id"]).get(row["file"]))
+    )
+
+
+def _in_folder(selection: Selection, row: search.Cells, name: str) -> str:
+    return name if selection.study_id else f"study-{row['study_id']}/{name}"
+
+
+def _mask(row: search.Cells) -> Mask:
+    return resize_mask(decode_mask(row["png"]), (row["width_px"], row["height_px"]))
+
+
+def _zipped(files: Files) -> Iterator[bytes]:
     now = datetime.datetime.now(datetime.UTC)
-    return iter(stream_zip((name, now, stat.S_IFREG | 0o644, NO_COMPRESSION_64, [data]) for name, data in files()))
-
-
-def mask_png(access: Access, image_id: int) -> bytes:
-    return _full_size_mask(_analysed(access, image_id))
-
-
-def original(access: Access, image_id: int) -> tuple[str, Iterator[bytes]]:
-    """The file's name, and its content byte for byte."""
-    row = search.get_cells(access, image_id, images.c.file, images.c.sha256)
-    if row["sha256"] is None:
-        raise NotFoundError("This file was never received.")
-    return row["file"], access.servers.objects.stream(original_key(access.clinic_id, row["sha256"]))
-
-
-def picture(access: Access, image_id: int, kind: Picture, thumbnail: bool) -> bytes:
-    row = _analysed(access, image_id)
-    if kind == "photo":
-        return access.servers.objects.get(preview_key(access.clinic_id, row["sha256"]))
-    if kind == "heat-map":
-        return _heat_map(access, row)
-    features = search.filled(row, FEATURES)
-    side = _THUMBNAIL_SIDE if thumbnail else PREVIEW_SIDE
-    return explanation_picture(kind, _preview(access, row), decode_mask(row["png"]), features, side)
-
-
-def _analysed(access: Access, image_id: int) -> search.Cells:
-    row = search.get_cells(access, image_id, *_MASK_CELLS, *measurements.c[tuple(FEATURES)])
-    if row["png"] is None:
-        raise NotFoundError("This image has no outline: it is still waiting, or was rejected.")
-    return row
-
-
-def _full_size_mask(row: search.Cells) -> bytes:
-    return encode_mask(decode_mask(row["png"]), (row["width_px"], row["height_px"]))
-
-
-def _preview(access: Access, row: search.Cells) -> Pixels:
-    return decode_jpeg(access.servers.objects.get(preview_key(access.clinic_id, row["sha256"])))
-
-
-def _heat_map(access: Access, row: search.Cells) -> bytes:
-    if not row["heat_map"]:
-        raise NotFoundError("This image was not classified.")
-    return heat_map_picture(_preview(access, row), np.array(row["heat_map"], np.float32))
+    return iter(stream_zip((name, now, stat.S_IFREG | 0o644, NO_COMPRESSION_64, [data]) for name, data in files))

@@ -1,9 +1,9 @@
 """What a clinic says about its images, singly or by sheet. A change that bears on a result measures it again."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Table, Text, any_, func, literal, select, update
+from sqlalchemy import ARRAY, Connection, Table, Text, any_, func, literal, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from cutis.errors import ConflictError
@@ -11,12 +11,13 @@ from cutis.features.calibration import ruler_scale
 from cutis.intake.dates import DateOrder
 from cutis.intake.facts import MEASURED_FACTS, Facts
 from cutis.intake.sheets import match_rows, read_sheet
-from cutis.schemas import Image, Ruler, SheetReceipt
-from cutis.services import ledger, search, uploads
+from cutis.schemas.images import Image, Ruler
+from cutis.schemas.studies import SheetReceipt
+from cutis.services import ledger, search
 from cutis.services.access import Access
 from cutis.services.queues import Queue
 from cutis.services.results import update_images
-from cutis.storage.tables import image_extras, images, lesions, patients, studies
+from cutis.storage.tables import archives, image_extras, images, lesions, patients, studies
 
 _STORED = [name for name in Facts.model_fields if name not in ("patient", "lesion")]
 _UNMATCHED_SHOWN = 5
@@ -26,7 +27,7 @@ def edit_facts(access: Access, image_id: int, facts: Facts) -> Image:
     """Sets the facts that were given, and clears those given as null."""
     with access.writing() as connection:
         access.require(connection, images, image_id, "image")
-        _apply(access, connection, {image_id: facts.model_dump(exclude_unset=True)})
+        apply_changes(access, connection, {image_id: facts.model_dump(exclude_unset=True)})
     access.servers.queues.wake(Queue.CPU)
     return search.get_image(access, image_id)
 
@@ -35,13 +36,15 @@ def apply_sheet(access: Access, study_id: int, content: bytes, date_order: DateO
     """Whole or not at all. An empty cell leaves what is stored."""
     with access.writing() as connection:
         access.require(connection, studies, study_id, "study")
-    matches = match_rows(read_sheet(content, date_order), uploads.manifest(access, study_id).files)
+        if connection.scalar(select(archives.c.id).filter_by(study_id=study_id, state="unpacking").limit(1)):
+            raise ConflictError("A zip of this study is still being unpacked. Send the sheet once it is.")
+    matches = match_rows(read_sheet(content, date_order), search.photo_names(access, study_id))
     with access.writing() as connection:
         in_study = select(images.c.file, images.c.id).where(access.owns(images), images.c.study_id == study_id)
         rows = {
             found.id: matches.rows[found.file] for found in connection.execute(in_study) if found.file in matches.rows
         }
-        _apply(access, connection, {key: row.facts.model_dump(exclude_none=True) for key, row in rows.items()})
+        apply_changes(access, connection, {key: row.facts.model_dump(exclude_none=True) for key, row in rows.items()})
         extras = [
             {"clinic_id": access.clinic_id, "image_id": key, "title": title, "value": value}
             for key, row in rows.items()
@@ -73,20 +76,24 @@ def set_ruler(access: Access, image_id: int, ruler: Ruler | None) -> Image:
     return search.get_image(access, image_id)
 
 
-def _apply(access: Access, connection: Connection, changes: Mapping[int, dict[str, Any]]) -> None:
-    # One editor a clinic at a time, so that two edits of an image cannot each undo the other.
+def lock_patients(access: Access, connection: Connection) -> None:
+    """One editor a clinic at a time, so that two edits of an image cannot each undo the other."""
     connection.execute(select(func.pg_advisory_xact_lock(access.clinic_id)))
+
+
+def apply_changes(access: Access, connection: Connection, changes: Mapping[int, dict[str, Any]]) -> None:
+    lock_patients(access, connection)
     stored = (
         select(images.c.id, *images.c[tuple(_STORED)], patients.c.code.label("patient"), lesions.c.code.label("lesion"))
         .outerjoin_from(images, patients, patients.c.id == images.c.patient_id)
         .outerjoin(lesions, lesions.c.id == images.c.lesion_id)
-        .where(access.owns(images), _among(changes))
+        .where(access.owns(images), ledger.among(changes))
     )
     old = {row["id"]: dict(row) for row in connection.execute(stored).mappings()}
     new = {key: old[key] | changes[key] for key in old}
     stale = [key for key in old if any(old[key][name] != new[key][name] for name in MEASURED_FACTS)]
-    ledger.lock_jobs(connection, _among(changes))
-    ledger.enqueue(connection, _among(stale), ledger.Stage.REMEASURE)
+    ledger.lock_jobs(connection, ledger.among(changes))
+    ledger.enqueue(connection, ledger.among(stale), ledger.Stage.REMEASURE)
 
     patient_ids = _ids_for(access, connection, patients, {(one["patient"],) for one in new.values() if one["patient"]})
     for one in new.values():
@@ -111,8 +118,3 @@ def _ids_for(
     codes = literal([key[0] for key in keys], ARRAY(Text))
     found = select(table.c.id, *table.c[names]).where(access.owns(table), table.c.code == any_(codes))
     return {tuple(key): row_id for row_id, *key in connection.execute(found)}
-
-
-def _among(ids: Iterable[int]) -> ColumnElement[bool]:
-    # One array, since a statement takes at most 65,535 parameters.
-    return images.c.id == any_(literal(list(ids), ARRAY(BigInteger)))

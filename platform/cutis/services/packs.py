@@ -10,16 +10,16 @@ from sqlalchemy import select, union
 
 from cutis.services.access import Servers
 from cutis.services.ledger import Job
+from cutis.storage.objects import WORK
 from cutis.storage.tables import jobs
 
 Kind = Literal["inputs", "working"]
 Arrays = dict[str, NDArray[Any]]
-_PREFIX = "work/"
 
 
 def write_pack(servers: Servers, pack: uuid.UUID, kind: Kind, by_job: Mapping[int, Arrays]) -> None:
     flat = {f"{job_id}.{name}": array for job_id, arrays in by_job.items() for name, array in arrays.items()}
-    servers.objects.put(f"{_PREFIX}{pack}.{kind}", save(flat))
+    servers.objects.put(f"{WORK}{pack}.{kind}", save(flat))
 
 
 def read_packs(servers: Servers, kind: Kind, wanted: Iterable[Job]) -> dict[int, Arrays]:
@@ -27,7 +27,7 @@ def read_packs(servers: Servers, kind: Kind, wanted: Iterable[Job]) -> dict[int,
     pack_of = {job.id: job.pack for job in wanted}
     by_job: dict[int, Arrays] = {job_id: {} for job_id in pack_of}
     for pack in set(pack_of.values()):
-        for key, array in load(servers.objects.get(f"{_PREFIX}{pack}.{kind}")).items():
+        for key, array in load(servers.objects.get(f"{WORK}{pack}.{kind}")).items():
             job_id, name = key.split(".")
             if pack_of.get(int(job_id)) == pack:
                 by_job[int(job_id)][name] = array
@@ -41,10 +41,10 @@ def delete_unused(servers: Servers, packs: set[uuid.UUID]) -> None:
         unused = packs - set(connection.scalars(used))
     for pack in unused:
         for kind in get_args(Kind):
-            servers.objects.delete(f"{_PREFIX}{pack}.{kind}")
+            servers.objects.delete(f"{WORK}{pack}.{kind}")
 
 
 def delete_orphans(servers: Servers) -> None:
     """Those that a crash or a re-analysis left behind."""
-    keys = servers.objects.keys(_PREFIX)
-    delete_unused(servers, {uuid.UUID(key.removeprefix(_PREFIX).partition(".")[0]) for key in keys})
+    keys = servers.objects.keys(WORK)
+    delete_unused(servers, {uuid.UUID(key.removeprefix(WORK).partition(".")[0]) for key in keys})

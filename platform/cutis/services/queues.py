@@ -1,13 +1,17 @@
 """Redis only wakes workers and tells which are alive. It holds no work, so it may lose everything."""
 
 import logging
+from contextlib import suppress
 from enum import StrEnum
+from typing import Literal, cast
 
 from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 
 HEARTBEAT_SECONDS = 3
+TRAINING = "cutis.training"
+_ALIVE = "cutis.alive."
 _ENOUGH_MESSAGES = 2
 _log = logging.getLogger(__name__)
 
@@ -49,12 +53,40 @@ class Queues:
         except (OperationalError, RedisError):
             _log.warning("Redis is not available; the sweeper will wake the %s workers", queue)
 
-    def beat(self, queue: Queue) -> None:
-        self._redis.set(f"cutis.alive.{queue}", 1, ex=5 * HEARTBEAT_SECONDS)
+    def send_ant(self, prefix: str) -> None:
+        with suppress(OperationalError, RedisError):
+            self._celery.send_task(TRAINING, (prefix,), queue=TRAINING, ignore_result=True)
+
+    def ants_wait(self) -> bool:
+        with suppress(RedisError):
+            return bool(self._redis.llen(TRAINING))
+        return True
+
+    def beat(self, group: str, name: str) -> None:
+        with suppress(RedisError):
+            self._redis.set(f"{_ALIVE}{group}.{name}", 1, ex=5 * HEARTBEAT_SECONDS)
+
+    def beating(self, group: str) -> int:
+        with suppress(RedisError):
+            return len(set(self._redis.scan_iter(f"{_ALIVE}{group}.*", count=1000)))
+        return 0
 
     def alive(self) -> dict[str, bool]:
         try:
-            workers = {f"{queue}_worker": bool(self._redis.exists(f"cutis.alive.{queue}")) for queue in Queue}
+            self._redis.ping()
         except RedisError:
             return {"redis": False}
-        return {"redis": True, **workers}
+        return {"redis": True, **{f"{queue}_worker": bool(self.beating(queue)) for queue in Queue}}
+
+    def count(self, stage: str, jobs: int, seconds: float) -> None:
+        """Here, so that the portal can report for workers that come and go."""
+        with suppress(RedisError), self._redis.pipeline(transaction=False) as batch:
+            batch.hincrbyfloat("cutis.jobs", stage, jobs)
+            batch.hincrbyfloat("cutis.seconds", stage, seconds)
+            batch.execute()
+
+    def counted(self, what: Literal["jobs", "seconds"]) -> dict[str, float]:
+        with suppress(RedisError):
+            totals = cast(dict[bytes, bytes], self._redis.hgetall(f"cutis.{what}"))
+            return {stage.decode(): float(total) for stage, total in totals.items()}
+        return {}

@@ -1,35 +1,32 @@
-"""Stores a chunk's results as new versions. Nothing is overwritten."""
+"""Stores results as new versions. Nothing is overwritten."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, case, func, insert, select, update
 
 from cutis.concerns import Status
 from cutis.exports.masks import encode_mask
 from cutis.exports.rows import measurement_cells
 from cutis.features.catalogue import FEATURES
 from cutis.pipeline import Pipeline, Result
+from cutis.segmentation.outline import Outline
 from cutis.storage.tables import estimates, images, masks, measurements
 
 
-def store_outlines(connection: Connection, clinic_id: int, results: Mapping[int, Result], pipeline: Pipeline) -> None:
-    """`results` is by image id."""
-    rows = {
-        image_id: {
-            "png": encode_mask(result.outline.mask),
-            "model": pipeline.card.label,
-            "confidence": result.outline.confidence,
-            "concerns": sorted(result.outline.concerns),
-        }
-        for image_id, result in results.items()
-    }
-    mask_ids = _add_versions(connection, masks, clinic_id, rows)
+def store_outlines(
+    connection: Connection, clinic_id: int, results: Mapping[int, Result], makers: Mapping[int, Pipeline]
+) -> None:
+    """Both are by image id."""
+    rows = {key: mask_cells(result.outline) | {"model": makers[key].method.label} for key, result in results.items()}
+    mask_ids = add_versions(connection, masks, clinic_id, rows)
+    unreviewed = {"review": None, "reviewer_id": None}
+    update_images(connection, {key: {"confidence": row["confidence"], **unreviewed} for key, row in rows.items()})
     classified = [
         {
             "clinic_id": clinic_id,
             "mask_id": mask_ids[image_id],
-            "model": pipeline.classifier_card.label,
+            "model": makers[image_id].classifier.card.label,
             "heat_map": result.estimate.heat_map.tolist(),
             **result.estimate.probabilities,
         }
@@ -40,8 +37,19 @@ def store_outlines(connection: Connection, clinic_id: int, results: Mapping[int,
         connection.execute(insert(estimates), classified)
 
 
+def mask_cells(outline: Outline) -> dict[str, Any]:
+    return {
+        "png": encode_mask(outline.mask),
+        "regions_png": None if outline.regions is None else encode_mask(outline.regions),
+        "confidence": outline.confidence,
+        "concerns": sorted(outline.concerns),
+    }
+
+
 def store_measurements(connection: Connection, clinic_id: int, results: Mapping[int, Result]) -> None:
     """Of each image's current mask."""
+    if not results:
+        return
     current = select(masks.c.image_id, masks.c.id).where(masks.c.image_id.in_(results), masks.c.is_current)
     rows = {
         image_id: {
@@ -52,12 +60,13 @@ def store_measurements(connection: Connection, clinic_id: int, results: Mapping[
         }
         for image_id, mask_id in connection.execute(current)
     }
-    _add_versions(connection, measurements, clinic_id, rows)
-    outcomes = {
-        image_id: {"status": r.status, "reason": r.reason, "width_px": r.size[0], "height_px": r.size[1]}
-        for image_id, r in results.items()
-    }
-    update_images(connection, outcomes)
+    add_versions(connection, measurements, clinic_id, rows)
+    outcomes = [
+        {"image": key, "found": one.status, "reason": one.reason, "width_px": one.size[0], "height_px": one.size[1]}
+        for key, one in results.items()
+    ]
+    status = case((images.c.review.is_not(None), Status.OK.value), else_=bindparam("found"))
+    connection.execute(update(images).where(images.c.id == bindparam("image")).values(status=status), outcomes)
 
 
 def store_rejections(connection: Connection, reasons: Mapping[int, str]) -> None:
@@ -71,16 +80,20 @@ def update_images(connection: Connection, values: Mapping[int, Mapping[str, Any]
         connection.execute(update(images).where(images.c.id == bindparam("image")), rows)
 
 
-def _add_versions(
+def add_versions(
     connection: Connection, table: Table, clinic_id: int, rows: Mapping[int, Mapping[str, Any]]
 ) -> dict[int, int]:
-    """Returns the new rows' ids by image id. The caller's lock on the jobs keeps other writers away."""
+    """Returns the new rows' ids by image id. The caller's locks keep other writers away."""
     if not rows:
         return {}
-    retired = update(table).where(table.c.image_id.in_(rows), table.c.is_current).values(is_current=False)
-    last = {
-        row.image_id: row.version for row in connection.execute(retired.returning(table.c.image_id, table.c.version))
-    }
+    theirs = table.c.image_id.in_(rows)
+    last = dict(
+        connection.execute(select(table.c.image_id, func.max(table.c.version)).where(theirs).group_by("image_id"))
+        .tuples()
+        .all()
+    )
+    if last:
+        connection.execute(update(table).where(theirs, table.c.is_current).values(is_current=False))
     added = [
         {"clinic_id": clinic_id, "image_id": image_id, "version": last.get(image_id, 0) + 1, **row}
         for image_id, row in rows.items()

@@ -1,179 +1,214 @@
-"""The one query layer: images with their current results, for the portal, the API and the exports."""
+"""Images with their current results: one, a page of a selection, or all of it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, func, null, select
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Select, func, literal, select, tuple_
 
-from cutis.concerns import NOT_CLASSIFIED, Status
 from cutis.errors import NotFoundError
 from cutis.features.catalogue import FEATURES
 from cutis.intake.facts import Facts
 from cutis.models.classes import PROBABILITY_COLUMNS
-from cutis.schemas import Image, ImagePage, ImageQuery, Selection, Version, Versions
+from cutis.schemas.images import Image, ImagePage, Version, Versions
+from cutis.schemas.search import Histogram, HistogramQuery, ImageQuery, Selection
+from cutis.segmentation.overlap import SCORES
 from cutis.services.access import Access
+from cutis.services.arrivals import first_files
+from cutis.services.ledger import among
+from cutis.services.selections import MEASURED, RESULTS, WITH_MEASUREMENTS, field, lean_source, selected
 from cutis.storage.tables import (
-    clinics,
+    ABSORBED,
     estimates,
     image_extras,
     images,
     lesions,
     masks,
     measurements,
+    overlaps,
     patients,
     studies,
+    users,
 )
 
 Cells = dict[str, Any]
-_ORDER = (images.c.study_id, images.c.file)
+Ids = Select[*tuple[Any, ...]]
+HISTOGRAM_IMAGES = 2000
+_BINS = 24
 _extras = (
     select(func.json_object_agg(image_extras.c.title, image_extras.c.value))
     .where(image_extras.c.image_id == images.c.id)
     .scalar_subquery()
 )
-_classifier_on = (
-    select(clinics.c.classify).where(clinics.c.id == images.c.clinic_id).correlate(images).scalar_subquery()
-)
-RESULTS = (
-    images.join(studies, studies.c.id == images.c.study_id)
-    .outerjoin(
-        measurements,
-        (measurements.c.image_id == images.c.id) & measurements.c.is_current & (images.c.status != Status.REJECTED),
-    )
-    .outerjoin(masks, masks.c.id == measurements.c.mask_id)
-    .outerjoin(
-        estimates,
-        (estimates.c.mask_id == masks.c.id) & ~measurements.c.concerns.overlap(sorted(NOT_CLASSIFIED)) & _classifier_on,
-    )
-    .outerjoin(patients, patients.c.id == images.c.patient_id)
-    .outerjoin(lesions, lesions.c.id == images.c.lesion_id)
-)
 _OWN_FACTS = [name for name in Facts.model_fields if name not in ("patient", "lesion", "mm_per_pixel")]
-_CELLS = (
-    *images.c[
-        "id", "study_id", "file", "sha256", "status", "reason", "width_px", "height_px", "lesion_id", *_OWN_FACTS
-    ],
+CELLS = (
+    *images.c["id", "study_id", "file", "sha256", "status", "reason", "review", "duplicate_of"],
+    *images.c["width_px", "height_px", "patient_id", "lesion_id", *_OWN_FACTS],
     images.c.mm_per_pixel.label("declared_mm_per_pixel"),
     studies.c.name.label("study"),
     patients.c.code.label("patient"),
     lesions.c.code.label("lesion"),
-    null().label("duplicate_of"),
+    users.c.login.label("reviewer"),
     _extras.label("extras"),
     masks.c.version.label("mask_version"),
+    masks.c.regions_png.is_not(None).label("can_pick"),
     *masks.c["model", "confidence"],
     measurements.c.version.label("measurement_version"),
-    *measurements.c["concerns", "feature_version", "calibration", "mm_per_pixel", *FEATURES],
+    *measurements.c["concerns", "feature_version", "calibration", *MEASURED],
     *estimates.c[PROBABILITY_COLUMNS],
+    *overlaps.c["reference_mask", *SCORES],
 )
 
 
 def find_images(access: Access, query: ImageQuery) -> ImagePage:
-    rows = _page(access, query, _CELLS, query.after, query.limit + 1)
-    found = [_image(row) for row in rows[: query.limit]]
-    return ImagePage(images=found, next=found[-1].id if len(rows) > query.limit else None)
+    with access.reading() as connection:
+        ids = _ids(access, connection, query, query.limit + 1)
+        found = _images(access, connection, ids[: query.limit])
+    return ImagePage(images=found, next=ids[query.limit - 1] if len(ids) > query.limit else None)
 
 
 def get_image(access: Access, image_id: int) -> Image:
-    return _image(get_cells(access, image_id, *_CELLS))
+    with access.reading() as connection:
+        if not (found := _images(access, connection, [image_id])):
+            raise NotFoundError(f"There is no image {image_id}.")
+    return found[0]
 
 
 def get_cells(access: Access, image_id: int, *cells: ColumnElement[Any]) -> Cells:
-    query = select(*cells).select_from(RESULTS).where(access.owns(images), images.c.id == image_id)
     with access.reading() as connection:
-        rows = _fetch(access, connection, query)
-    if not rows:
-        raise NotFoundError(f"There is no image {image_id}.")
+        if not (rows := _fetch(access, connection, [image_id], (images.c.id, *cells))):
+            raise NotFoundError(f"There is no image {image_id}.")
     return rows[0]
 
 
 def all_rows(
-    access: Access, selection: Selection, cells: tuple[ColumnElement[Any], ...] = _CELLS, page: int = 2000
+    access: Access, selection: Selection, cells: tuple[ColumnElement[Any], ...] = CELLS, page: int = 1000
 ) -> Iterator[Cells]:
     """A page a transaction, so that a slow download holds no connection. `cells` must include the image's id."""
-    after = None
-    while rows := _page(access, selection, cells, after, page):
+    query = ImageQuery.model_validate(selection.filters())
+    while True:
+        with access.reading() as connection:
+            ids = _ids(access, connection, query, page)
+            rows = _fetch(access, connection, ids, cells)
         yield from rows
-        after = rows[-1]["id"]
+        if len(ids) < page:
+            return
+        query.after = ids[-1]
 
 
-def all_images(access: Access, selection: Selection) -> list[Image]:
-    return [_image(row) for row in all_rows(access, selection)]
+def photo_names(access: Access, study_id: int) -> list[str]:
+    query = select(images.c.file).filter_by(clinic_id=access.clinic_id, study_id=study_id, role="photo")
+    with access.reading() as connection:
+        return list(connection.scalars(query))
 
 
-def selected(access: Access, selection: Selection, *cells: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-    query = select(*cells).select_from(RESULTS).where(access.owns(images))
-    for name in ("study_id", "lesion_id", "status"):
-        if (value := getattr(selection, name)) is not None:
-            query = query.where(images.c[name] == value)
-    for name, (least, most) in selection.bounds().items():
-        column: Column[float] = (measurements if name in FEATURES else masks).c[name]
-        if least is not None:
-            query = query.where(column >= least)
-        if most is not None:
-            query = query.where(column <= most)
-    return query
+def histogram(access: Access, query: HistogramQuery) -> Histogram:
+    column = field(query.of)
+    newest = selected(access, query, column, source=lean_source(query, query.of)).where(column.is_not(None))
+    with access.reading() as connection:
+        values = connection.scalars(newest.order_by(images.c.id.desc()).limit(HISTOGRAM_IMAGES + 1)).all()
+    if not values:
+        return Histogram(edges=[], counts=[], sampled=False)
+    counts, edges = np.histogram(values[:HISTOGRAM_IMAGES], min(_BINS, len(set(values))))
+    return Histogram(edges=edges.tolist(), counts=counts.tolist(), sampled=len(values) > HISTOGRAM_IMAGES)
 
 
 def list_versions(access: Access, image_id: int) -> Versions:
     query = (
-        select(
-            measurements.c.version.label("measurement_version"), masks.c.version.label("mask_version"), masks.c.model
+        select(masks.c.version.label("mask_version"), masks.c.model, users.c.login.label("author"))
+        .add_columns(
+            measurements.c.version.label("measurement_version"), *measurements.c["feature_version", "calibration"]
         )
-        .add_columns(*measurements.c["feature_version", "calibration", "created_at", "is_current"])
-        .join_from(measurements, masks, masks.c.id == measurements.c.mask_id)
-        .where(access.owns(measurements), measurements.c.image_id == image_id)
-        .order_by(measurements.c.version.desc())
+        .add_columns(
+            *(func.coalesce(measurements.c[name], masks.c[name]).label(name) for name in ("created_at", "is_current"))
+        )
+        .outerjoin_from(masks, measurements, masks.c.id == measurements.c.mask_id)
+        .outerjoin(users, users.c.id == masks.c.author_id)
+        .where(access.owns(masks), masks.c.image_id == image_id)
+        .order_by(masks.c.version.desc(), measurements.c.version.desc())
     )
     with access.reading() as connection:
         access.require(connection, images, image_id, "image")
         return Versions(versions=[Version(**row) for row in connection.execute(query).mappings()])
 
 
-def _page(
-    access: Access, selection: Selection, cells: tuple[ColumnElement[Any], ...], after: int | None, limit: int
-) -> list[Cells]:
-    query = selected(access, selection, *cells).order_by(*_ORDER).limit(limit)
-    with access.reading() as connection:
-        if after is None:
-            return _fetch(access, connection, query)
-        last = connection.execute(select(*_ORDER).where(access.owns(images), images.c.id == after)).first()
-        if last is None:
-            raise NotFoundError(f"There is no image {after} to go on from.")
-        # In two steps: the planner takes (study, file) > (a, b) for next to no rows, and then sorts the whole study.
-        rows = _fetch(access, connection, query.where(images.c.study_id == last.study_id, images.c.file > last.file))
-        if len(rows) < limit:
-            rows += _fetch(access, connection, query.where(images.c.study_id > last.study_id).limit(limit - len(rows)))
-        return rows
-
-
-def _fetch(access: Access, connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Cells]:
-    result = connection.execute(query)
-    names = list(result.keys())
-    rows = [dict(zip(names, row, strict=True)) for row in result]
-    if "duplicate_of" in names:
-        # Once a page. As a subquery it scanned the study for every row whenever the planner's statistics were stale.
-        twins = select(images.c.sha256, images.c.study_id, func.min(images.c.file)).group_by("sha256", "study_id")
-        twins = twins.where(access.owns(images), images.c.sha256.in_({row["sha256"] for row in rows}))
-        firsts = {(sha256, study_id): file for sha256, study_id, file in connection.execute(twins)}
-        for row in rows:
-            first = firsts.get((row["sha256"], row["study_id"]))
-            row["duplicate_of"] = None if first == row["file"] else first
-    return rows
-
-
 def filled(row: Cells, names: Iterable[str]) -> dict[str, float]:
     return {name: row[name] for name in names if row[name] is not None}
 
 
-def _image(row: Cells) -> Image:
-    facts = {name: row[name] for name in Facts.model_fields} | {"mm_per_pixel": row["declared_mm_per_pixel"]}
-    return Image.model_validate(
-        {
-            **row,
-            "facts": facts,
+def _ids(access: Access, connection: Connection, query: ImageQuery, limit: int) -> list[int]:
+    """A page's ids. The order is made of runs that each follow one index, and a page may span two."""
+    keys = (images.c.study_id, images.c.file) if query.sort == "file" else (field(query.sort),)
+    last = None
+    if query.after is not None:
+        cursor = select(*keys).select_from(WITH_MEASUREMENTS).where(access.owns(images), images.c.id == query.after)
+        if (last := connection.execute(cursor).first()) is None:
+            raise NotFoundError(f"There is no image {query.after} to go on from.")
+    chosen = selected(access, query, images.c.id, source=lean_source(query, query.sort))
+    ids: list[int] = []
+    for run in (_by_file if query.sort == "file" else _by_value)(chosen, query, last):
+        if len(ids) < limit:
+            ids += connection.scalars(run.limit(limit - len(ids)))
+    return ids
+
+
+def _by_file(chosen: Ids, query: ImageQuery, last: Any) -> list[Ids]:
+    ordered = _ordered(chosen, query, images.c.study_id, images.c.file)
+    if last is None:
+        return [ordered]
+    # In two steps: the planner takes (study, file) > (a, b) for next to no rows, and then sorts the whole study.
+    return [
+        ordered.where(images.c.study_id == last.study_id, _beyond(query, images.c.file, last.file)),
+        ordered.where(_beyond(query, images.c.study_id, last.study_id)),
+    ]
+
+
+def _by_value(chosen: Ids, query: ImageQuery, last: Any) -> list[Ids]:
+    column = field(query.sort)
+    image_id = measurements.c.image_id if query.sort in MEASURED else images.c.id
+    having = _ordered(chosen.where(column.is_not(None)), query, column, image_id)
+    lacking = _ordered(chosen.where(column.is_(None)), query, images.c.id)
+    if last is not None and last[0] is None:
+        return [lacking.where(_beyond(query, images.c.id, query.after))]
+    if last is not None:
+        place = tuple_(literal(last[0], column.type), literal(query.after, images.c.id.type))
+        having = having.where(_beyond(query, tuple_(column, image_id), place))
+    return [having] if query.sort in query.bounds() else [having, lacking]
+
+
+def _ordered(chosen: Ids, query: ImageQuery, *columns: ColumnElement[Any]) -> Ids:
+    return chosen.order_by(*(column.desc() if query.descending else column for column in columns))
+
+
+def _beyond(query: ImageQuery, column: ColumnElement[Any], value: object) -> ColumnElement[bool]:
+    return column < value if query.descending else column > value
+
+
+def _fetch(
+    access: Access, connection: Connection, ids: list[int], cells: tuple[ColumnElement[Any], ...]
+) -> list[Cells]:
+    query = select(*cells).select_from(RESULTS).where(access.owns(images), among(ids), images.c.status != ABSORBED)
+    result = connection.execute(query)
+    names = list(result.keys())
+    rows = {row["id"]: row for row in (dict(zip(names, values, strict=True)) for values in result)}
+    return [rows[key] for key in ids if key in rows]
+
+
+def _images(access: Access, connection: Connection, ids: list[int]) -> list[Image]:
+    rows = _fetch(access, connection, ids, CELLS)
+    access.seen.update(row["id"] for row in rows)
+    firsts = first_files(connection, access.clinic_id, (row["sha256"] for row in rows))
+    found = []
+    for row in rows:
+        first = firsts.get(row["sha256"])
+        nested = {
+            "facts": {name: row[name] for name in Facts.model_fields} | {"mm_per_pixel": row["declared_mm_per_pixel"]},
+            "same_as": first if first and first.study != row["study"] else None,
             "concerns": row["concerns"] or [],
             "extras": row["extras"] or {},
             "features": filled(row, FEATURES),
             "probabilities": filled(row, PROBABILITY_COLUMNS),
+            "overlap": filled(row, SCORES),
         }
-    )
+        found.append(Image.model_validate(row | nested))
+    return found

@@ -6,8 +6,8 @@ SciPy and matplotlib load on first use: they are large, and most web processes n
 from typing import TYPE_CHECKING
 
 from cutis.evaluation.results_file import find_column
-from cutis.schemas import StatisticsQuery
-from cutis.services import downloads
+from cutis.schemas.search import StatisticsQuery
+from cutis.services import result_tables
 from cutis.services.access import Access
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def compare_selection(access: Access, query: StatisticsQuery) -> "Cohorts":
     from cutis.evaluation.cohorts import compare_groups
 
-    columns, rows = downloads.result_rows(access, query)
+    columns, rows = result_tables.result_rows(access, query)
     features = query.features.replace(",", " ").split()
     return compare_groups(rows, find_column(columns, query.group_by), features, query.all_images)
 

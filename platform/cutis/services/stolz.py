@@ -4,7 +4,7 @@ from sqlalchemy import insert, select
 
 from cutis.errors import ConflictError
 from cutis.features.stolz import StolzEntry
-from cutis.schemas import Image, NewStolzScore, StolzScore
+from cutis.schemas.images import Image, NewStolzScore, StolzScore
 from cutis.services import search
 from cutis.services.access import Access
 from cutis.storage.tables import masks, stolz_entries, users

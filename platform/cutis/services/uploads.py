@@ -1,131 +1,113 @@
-"""Takes files into a study. When a call returns, each original is in the object store and its job in the ledger."""
+"""What a clinic sends: files, and zips in parts."""
 
 import hashlib
-import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import IO, Any
+from collections.abc import Iterable
+from typing import IO
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import case, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from cutis.concerns import Status
-from cutis.errors import CutisError, RejectedImageError
-from cutis.intake.limits import MAX_STUDY_FILES, check_file_size
+from cutis.errors import ConflictError, CutisError, NotFoundError
+from cutis.intake.archives import is_zip
 from cutis.intake.names import clean_name, is_litter
-from cutis.schemas import Manifest, Receipt, Receipts, Refusal
+from cutis.schemas.studies import PART_BYTES, Archive, Manifest, NewArchive, Receipt, Receipts, Refusal
 from cutis.services import ledger
 from cutis.services.access import Access
+from cutis.services.arrivals import REPLACEABLE, Arrival, Intake
 from cutis.services.queues import Queue
-from cutis.storage.objects import original_key
-from cutis.storage.tables import contents, images, studies
-
-
-@dataclass(frozen=True)
-class _Arrival:
-    name: str
-    sha256: str | None = None
-    size: int = 0
-    file: IO[bytes] | None = None
-    reason: str = ""
+from cutis.storage.objects import parts_prefix
+from cutis.storage.tables import archives, images, studies
 
 
 def manifest(access: Access, study_id: int) -> Manifest:
+    query = select(images.c.file, case((~REPLACEABLE, images.c.sha256)))
     with access.reading() as connection:
         access.require(connection, studies, study_id, "study")
-        stored = _stored(access, connection, study_id)
-    return Manifest(files={name: None if row.status == Status.REJECTED else row.sha256 for name, row in stored.items()})
+        rows = connection.execute(query.where(access.owns(images), images.c.study_id == study_id))
+        return Manifest(files=dict(rows.tuples().all()))
 
 
 def add_files(access: Access, study_id: int, files: Iterable[tuple[str, IO[bytes]]]) -> Receipts:
-    return _admit(access, study_id, [_examine(clean_name(name), file) for name, file in files])
+    intake = _intake(access, study_id)
+    arrivals = [Arrival.of(clean_name(name), file) for name, file in files]
+    whole_zip = [is_zip(one.name) and bool(one.size) and not is_litter(one.name) for one in arrivals]
+    plain = iter(intake.admit([one for one, zipped in zip(arrivals, whole_zip, strict=True) if not zipped]))
+    return Receipts(
+        receipts=[
+            _add_zip(access, study_id, one) if zipped else next(plain)
+            for one, zipped in zip(arrivals, whole_zip, strict=True)
+        ]
+    )
 
 
 def add_refusals(access: Access, study_id: int, refusals: Iterable[Refusal]) -> Receipts:
-    return _admit(access, study_id, [_Arrival(clean_name(one.file), reason=one.reason) for one in refusals])
+    arrivals = [Arrival(clean_name(one.file), reason=one.reason) for one in refusals]
+    return Receipts(receipts=_intake(access, study_id).admit(arrivals))
 
 
-def _examine(name: str, file: IO[bytes]) -> _Arrival:
-    size = file.seek(0, os.SEEK_END)
-    try:
-        check_file_size(size)
-    except RejectedImageError as error:
-        return _Arrival(name, reason=str(error))
-    file.seek(0)
-    return _Arrival(name, hashlib.file_digest(file, "sha256").hexdigest(), size, file)  # type: ignore[call-overload]
+def offer_archive(access: Access, study_id: int, offer: NewArchive) -> Archive:
+    """Says which parts are missing. Once none is, the zip gets its row and waits for a worker."""
+    intake, name = _intake(access, study_id), clean_name(offer.file)
+    if not is_zip(name):
+        raise CutisError("Only a zip is sent in parts, and its name ends in .zip.")
+    key = {"study_id": study_id, "file": name, "sha256": hashlib.sha256("".join(offer.parts).encode()).hexdigest()}
+    with access.writing() as connection:
+        intake.hold_study(connection)
+        connection.execute(
+            insert(archives).values(clinic_id=access.clinic_id, parts=offer.parts, **key).on_conflict_do_nothing()
+        )
+        archive = connection.execute(select(archives.c.id, archives.c.state).filter_by(**key).with_for_update()).one()
+        if archive.state != "arriving":
+            return Archive(id=archive.id, missing=[])
+        prefix = parts_prefix(access.clinic_id, archive.id)
+        held = set(access.servers.objects.keys(prefix))
+        if missing := [number for number in range(len(offer.parts)) if f"{prefix}{number}" not in held]:
+            return Archive(id=archive.id, missing=missing)
+        row = insert(images).values(clinic_id=access.clinic_id, study_id=study_id, file=name, role="archive")
+        row = row.on_conflict_do_update(
+            index_elements=["clinic_id", "study_id", "file"],
+            set_={"role": "archive"},
+            where=images.c.status != Status.PENDING,
+        )
+        if (image_id := connection.scalar(row.returning(images.c.id))) is None:
+            raise ConflictError(f"Another {name} is being unpacked into this study. Send this one after it.")
+        connection.execute(update(archives).filter_by(id=archive.id).values(state="unpacking"))
+        ledger.enqueue(connection, images.c.id == image_id, ledger.Stage.UNPACK)
+    access.servers.queues.wake(Queue.CPU)
+    return Archive(id=archive.id, missing=[])
 
 
-def _admit(access: Access, study_id: int, arrivals: Sequence[_Arrival]) -> Receipts:
-    names = [one.name for one in arrivals]
+def put_part(access: Access, archive_id: int, number: int, content: bytes) -> None:
+    with access.writing() as connection:
+        query = select(archives.c.parts, archives.c.state).where(access.owns(archives), archives.c.id == archive_id)
+        archive = connection.execute(query).first()
+    if archive is None or number >= len(archive.parts):
+        raise NotFoundError(f"There is no part {number} of a zip {archive_id}.")
+    if hashlib.sha256(content).hexdigest() != archive.parts[number]:
+        raise CutisError("The part is not the one that was announced. The zip may have changed; send it again.")
+    if len(content) != PART_BYTES and number < len(archive.parts) - 1:
+        raise CutisError(f"Every part but the last has {PART_BYTES:,} bytes.")
+    if archive.state == "arriving":
+        access.servers.objects.put(f"{parts_prefix(access.clinic_id, archive_id)}{number}", content)
+
+
+def _add_zip(access: Access, study_id: int, one: Arrival) -> Receipt:
+    def part(number: int) -> bytes:
+        assert one.file
+        one.file.seek(number * PART_BYTES)
+        return one.file.read(PART_BYTES)
+
+    hashes = [hashlib.sha256(part(number)).hexdigest() for number in range(-(-one.size // PART_BYTES))]
+    offer = NewArchive(file=one.name, parts=hashes)
+    archive = offer_archive(access, study_id, offer)
+    for number in archive.missing:
+        put_part(access, archive.id, number, part(number))
+    offer_archive(access, study_id, offer)
+    return Receipt(file=one.name, outcome="stored" if archive.missing else "already stored")
+
+
+def _intake(access: Access, study_id: int) -> Intake:
     with access.writing() as connection:
         access.require(connection, studies, study_id, "study")
-        before = _stored(access, connection, study_id, names)
-        held = connection.scalar(select(func.count()).where(access.owns(images), images.c.study_id == study_id)) or 0
-        if held + len(set(names) - set(before)) > MAX_STUDY_FILES:
-            raise CutisError(f"A study holds at most {MAX_STUDY_FILES:,} files. Send the rest as another study.")
-    new: dict[str, _Arrival] = {}
-    for one in arrivals:
-        if not is_litter(one.name) and (one.name not in before or _gives_way(before[one.name], one)):
-            new.setdefault(one.name, one)
-
-    # Objects first: a crash can then leave an unused object, but never a row without its file.
-    for one in {one.sha256: one for one in new.values()}.values():
-        if one.sha256 and one.file:
-            one.file.seek(0)
-            access.servers.objects.put_file(original_key(access.clinic_id, one.sha256), one.file, one.size)
-    with access.writing() as connection:
-        added = _insert(access, connection, study_id, sorted(new.values(), key=lambda one: one.name))
-        after = _stored(access, connection, study_id, names)
-    if added:
-        access.servers.queues.wake(Queue.CPU)
-    return Receipts(receipts=[_receipt(one, after, added) for one in arrivals])
-
-
-def _gives_way(row: Row[Any], one: _Arrival) -> bool:
-    """A rejected file can be sent again; but if it once had results, only as the same content."""
-    if row.status != Status.REJECTED:
-        return False
-    return bool(one.sha256 == row.sha256 or (one.sha256 and row.width_px is None))
-
-
-def _insert(access: Access, connection: Connection, study_id: int, new: Sequence[_Arrival]) -> set[str]:
-    if not new:
-        return set()
-    owner = {"clinic_id": access.clinic_id}
-    if sizes := sorted({(one.sha256, one.size) for one in new if one.sha256}):
-        rows = [{**owner, "sha256": sha256, "size": size} for sha256, size in sizes]
-        connection.execute(insert(contents).on_conflict_do_nothing(), rows)
-    entries = [
-        {**owner, "study_id": study_id, "file": one.name, "sha256": one.sha256, "reason": one.reason}
-        | {"status": Status.PENDING if one.sha256 else Status.REJECTED}
-        for one in new
-    ]
-    statement = insert(images)
-    statement = statement.on_conflict_do_update(
-        index_elements=["clinic_id", "study_id", "file"],
-        set_={name: statement.excluded[name] for name in ("sha256", "status", "reason")},
-        where=images.c.status == Status.REJECTED,
-    )
-    added = connection.execute(statement.returning(images.c.id, images.c.file), entries).all()
-    ledger.enqueue(connection, images.c.id.in_([row.id for row in added]), ledger.Stage.PREPARE)
-    return {row.file for row in added}
-
-
-def _receipt(one: _Arrival, stored: dict[str, Row[Any]], added: set[str]) -> Receipt:
-    if one.name not in stored:
-        return Receipt(file=one.name, outcome="skipped")
-    if stored[one.name].sha256 != one.sha256:
-        return Receipt(file=one.name, outcome="name taken" if one.sha256 else "already stored")
-    if one.sha256 is None:
-        return Receipt(file=one.name, outcome="rejected")
-    return Receipt(file=one.name, outcome="stored" if one.name in added else "already stored")
-
-
-def _stored(
-    access: Access, connection: Connection, study_id: int, names: Sequence[str] | None = None
-) -> dict[str, Row[Any]]:
-    query = select(*images.c["file", "sha256", "status", "width_px"]).where(
-        access.owns(images), images.c.study_id == study_id
-    )
-    rows = connection.execute(query if names is None else query.where(images.c.file.in_(names)))
-    return {row.file: row for row in rows}
+    return Intake(access.servers, access.clinic_id, study_id)

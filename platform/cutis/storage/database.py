@@ -1,13 +1,30 @@
-"""The two ways into PostgreSQL: as one clinic, or as the dispatcher, which sees accounts and jobs but no patients."""
+"""The ways into PostgreSQL: as one clinic, or as the dispatcher, which sees accounts and jobs but no patients."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, cast
 
-from sqlalchemy import URL, Connection, create_engine, event, make_url, text
+import psycopg
+from sqlalchemy import URL, Connection, NullPool, create_engine, event, make_url, text
 from sqlalchemy.engine.interfaces import DBAPIConnection
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
 
 from cutis.errors import UnavailableError
+
+# Without these, a machine that is cut off would wait a quarter of an hour for the network to give up.
+_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 3, "tcp_user_timeout": 20_000}
+_SESSION = {
+    # The login owns the tables, and owners are exempt from row-level security.
+    "role": "cutis_clinic",
+    # Compiling a query costs more than any of ours takes to run.
+    "jit": "off",
+    # A plan made for one study or range of values can take minutes for another.
+    "plan_cache_mode": "force_custom_plan",
+    # The server's side of a cut: it must let go of the vanished machine's locks.
+    "tcp_keepalives_idle": "5",
+    "tcp_keepalives_interval": "3",
+    "tcp_user_timeout": "20000",
+}
 
 
 def driver_url(url: str) -> URL:
@@ -16,10 +33,9 @@ def driver_url(url: str) -> URL:
 
 class Database:
     def __init__(self, url: str) -> None:
-        self._engine = create_engine(
-            driver_url(url), pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 5}
-        )
-        event.listen(self._engine, "connect", _give_up_ownership)
+        self._url = driver_url(url)
+        self._engine = create_engine(self._url, pool_pre_ping=True, hide_parameters=True, connect_args=_PATIENCE)
+        event.listen(self._engine, "connect", _set_up_session)
 
     @contextmanager
     def clinic(self, clinic_id: int) -> Iterator[Connection]:
@@ -33,6 +49,15 @@ class Database:
             connection.execute(text("SET LOCAL ROLE cutis_dispatcher"))
             yield connection
 
+    @contextmanager
+    def owner(self) -> Iterator[Connection]:
+        """Past row-level security, for migrations and backups."""
+        try:
+            with create_engine(self._url, poolclass=NullPool, hide_parameters=True).begin() as connection:
+                yield connection
+        except OperationalError as error:
+            raise UnavailableError(f"The database is not available: {error.orig}") from error
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -41,15 +66,17 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 yield connection
-        except (OperationalError, InterfaceError) as error:
+        except (OperationalError, InterfaceError, TimeoutError, psycopg.OperationalError) as error:
             raise UnavailableError("The database is not available. Try again in a moment.") from error
 
 
-def _give_up_ownership(connection: DBAPIConnection, _record: object) -> None:
-    """The login owns the tables, and owners are exempt from row-level security."""
+def raw_cursor(connection: Connection) -> psycopg.Cursor[Any]:
+    """In the same transaction, for COPY."""
+    return cast(psycopg.Connection[Any], connection.connection.driver_connection).cursor()
+
+
+def _set_up_session(connection: DBAPIConnection, _record: object) -> None:
     cursor = connection.cursor()
-    cursor.execute("SET ROLE cutis_clinic")
-    # Compiling a query costs more than any of ours takes to run.
-    cursor.execute("SET jit = off")
+    cursor.execute("; ".join(f"SET {name} = {value}" for name, value in _SESSION.items()))
     cursor.close()
     connection.commit()

@@ -12,6 +12,7 @@ from minio.error import MinioException, S3Error
 from cutis.errors import NotFoundError, UnavailableError
 from cutis.settings import Settings
 
+WORK, PARTS = "work/", "parts/"
 _PART_BYTES = 16 * 2**20
 
 
@@ -21,6 +22,14 @@ def original_key(clinic_id: int, sha256: str) -> str:
 
 def preview_key(clinic_id: int, sha256: str) -> str:
     return f"{clinic_id}/{sha256}.preview"
+
+
+def parts_prefix(clinic_id: int, archive_id: int) -> str:
+    return f"{PARTS}{clinic_id}/{archive_id}/"
+
+
+def model_key(sha256: str, file: str) -> str:
+    return f"models/{sha256}/{file}"
 
 
 class ObjectStore:
@@ -34,7 +43,7 @@ class ObjectStore:
             secret_key=settings.s3_secret_key.get_secret_value(),
             region=settings.s3_region,
             # The client's own defaults wait five minutes for a dead server, far longer than a lease.
-            http_client=urllib3.PoolManager(timeout=urllib3.Timeout(connect=5, read=60), retries=2, maxsize=16),
+            http_client=urllib3.PoolManager(timeout=urllib3.Timeout(connect=5, read=30), retries=1, maxsize=16),
         )
 
     def exists(self) -> bool:
@@ -64,14 +73,18 @@ class ObjectStore:
             response = self._client.get_object(self._bucket, key)
 
         def chunks() -> Iterator[bytes]:
-            with response:
+            with _errors(), response:
                 yield from response.stream(2**20)
 
         return chunks()
 
     def keys(self, prefix: str) -> list[str]:
+        return list(self.sizes(prefix))
+
+    def sizes(self, prefix: str) -> dict[str, int]:
         with _errors():
-            return [str(item.object_name) for item in self._client.list_objects(self._bucket, prefix, recursive=True)]
+            listed = self._client.list_objects(self._bucket, prefix, recursive=True)
+            return {str(item.object_name): item.size or 0 for item in listed}
 
     def delete(self, key: str) -> None:
         with _errors():
@@ -84,5 +97,5 @@ def _errors() -> Iterator[None]:
         yield
     except (MinioException, urllib3.exceptions.HTTPError) as error:
         if isinstance(error, S3Error) and error.code == "NoSuchKey":
-            raise NotFoundError("The stored file is missing. Analyse its study again, then upload it again.") from error
+            raise NotFoundError("The stored file is missing. Send it again.") from error
         raise UnavailableError("The file store is not available, or is full. Try again in a moment.") from error

@@ -7,18 +7,18 @@ import torch
 from scipy import optimize, special
 
 from cutis import pipeline
-from cutis.arrays import Floats, Mask, Pixels, Size
+from cutis.arrays import Floats, Mask, Pixels
 from cutis.classification.estimate import class_probabilities
 from cutis.errors import CutisError
 from cutis.evaluation.datasets import Example, class_index
-from cutis.evaluation.metrics import balanced_accuracy, calibration_error, jaccard
+from cutis.evaluation.metrics import balanced_accuracy, calibration_error
 from cutis.grids import resize_mask, size_of
 from cutis.models.card import ClassCalibration, OutlineCalibration
-from cutis.models.classes import CLASSES
+from cutis.models.library import Model
 from cutis.models.networks import Segmenter, WithNovelty
-from cutis.models.runtime import Outputs, Runner
+from cutis.models.runtime import Outputs
 from cutis.segmentation.network import outline_cues, thresholded
-from cutis.training.augmentation import random_view
+from cutis.segmentation.overlap import jaccard
 from cutis.training.objectives import Sample
 from cutis.training.recipes import Recipe
 
@@ -43,7 +43,7 @@ def add_novelty(segmenter: Segmenter, training: list[Sample], recipe: Recipe) ->
     """What the segmenter trained on is familiar: each image, and one augmented view of it."""
     network = WithNovelty(segmenter, recipe.pretrained).eval()
     random = np.random.default_rng(recipe.seed)
-    views = [random_view(one.pixels, one.mask, recipe.input_size, recipe.augmentation, random)[0] for one in training]
+    views = [one.view(recipe, False, random)[0] for one in training]
     pixels = torch.from_numpy(np.stack([one.pixels for one in training] + views))
     embeddings = torch.cat([network.embed(batch) for batch in pixels.split(16)]).double()
     variances, directions = torch.linalg.eigh(torch.cov(embeddings.T))
@@ -53,8 +53,8 @@ def add_novelty(segmenter: Segmenter, training: list[Sample], recipe: Recipe) ->
     return network
 
 
-def calibrate_outlines(runner: Runner, held_out: list[Example], input_size: Size) -> OutlineCalibration:
-    seen = [_see(runner, example, input_size) for example in held_out]
+def calibrate_outlines(model: Model, held_out: list[Example]) -> OutlineCalibration:
+    seen = [_see(model, example) for example in held_out]
 
     def outlines(threshold: float) -> list[Mask]:
         return [thresholded(one.outputs, one.working, threshold).mask for one in seen]
@@ -78,11 +78,11 @@ def calibrate_outlines(runner: Runner, held_out: list[Example], input_size: Size
     )
 
 
-def _see(runner: Runner, example: Example, input_size: Size) -> _Seen:
-    photo = pipeline.read_photo(example.image.read_bytes())
-    prepared = pipeline.prepare(photo)
-    [outputs] = runner([pipeline.network_input(photo, prepared, input_size)])
-    return _Seen(prepared.working, resize_mask(example.read_mask(), size_of(prepared.working)), outputs)
+def _see(model: Model, example: Example) -> _Seen:
+    photo = example.read_photo()
+    working = pipeline.prepare(photo).working
+    [outputs] = model.run([model.input_for(pipeline.network_source(photo, working))])
+    return _Seen(working, resize_mask(example.read_mask(photo.size), size_of(working)), outputs)
 
 
 def _fit_logistic(cues: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
@@ -100,11 +100,11 @@ def _fit_logistic(cues: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndar
     return float(best[0] - best[1:] @ (centre / spread)), best[1:] / spread
 
 
-def calibrate_classes(runner: Runner, held_out: list[Example], input_size: Size) -> ClassCalibration:
+def calibrate_classes(model: Model, held_out: list[Example]) -> ClassCalibration:
     """Leaning towards rare classes finds more of them but overstates them: lean while probabilities stay honest."""
-    logits: Floats = np.array([_see(runner, one, input_size).outputs["evidence"].mean((1, 2)) for one in held_out])
-    truth = np.array([class_index(example.labels) for example in held_out])
-    rarity = -np.log((np.bincount(truth, minlength=len(CLASSES)) + 1) / len(truth))
+    logits: Floats = np.array([_see(model, one).outputs["evidence"].mean((1, 2)) for one in held_out])
+    truth = np.array([class_index(example.labels, model.card.classes) for example in held_out])
+    rarity = -np.log((np.bincount(truth, minlength=len(model.card.classes)) + 1) / len(truth))
 
     def fitted(lean: float) -> ClassCalibration:
         candidates = (

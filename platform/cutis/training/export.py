@@ -9,16 +9,17 @@ import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.torch import save
+from torch import nn
 
 from cutis.arrays import Size
+from cutis.models.building import output_names
 from cutis.models.card import GRAPH_FILE, WEIGHTS_FILE
-from cutis.models.networks import Classifier, WithNovelty
 
 _LEAST_HALVED = 1024
 """Smaller tensors hold the biases and variances, which need their precision and cost nothing."""
 
 
-def export(network: WithNovelty | Classifier, input_size: Size, folder: Path) -> str:
+def export(network: nn.Module, input_size: Size, folder: Path) -> str:
     """Returns the graph's SHA-256."""
     state = {
         name: (tensor.half() if tensor.numel() >= _LEAST_HALVED else tensor).contiguous()
@@ -30,7 +31,7 @@ def export(network: WithNovelty | Classifier, input_size: Size, folder: Path) ->
     example = torch.zeros(1, input_size[1], input_size[0], 3, dtype=torch.uint8)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            network, (example,), input_names=["pixels"], output_names=list(network.outputs), dynamo=True, verbose=False
+            network, (example,), input_names=["pixels"], output_names=output_names(network), dynamo=True, verbose=False
         )
     assert program is not None
     model = program.model_proto

@@ -1,89 +1,125 @@
 """The training loop: seeded step by step, so that a resumed run equals an unbroken one."""
 
+import copy
 import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from pydantic import BaseModel
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from cutis.errors import CutisError
-from cutis.training.augmentation import random_view
-from cutis.training.objectives import OBJECTIVES, Sample
+from cutis.models.building import build
+from cutis.training.objectives import Sample, objective_of
 from cutis.training.recipes import Recipe
 
-_CHECKPOINT_EVERY = 250
 _WARM_UP_SHARE = 0.04
 _AVERAGED_SHARE = 0.04
 
 
-@dataclass(frozen=True)
-class Step:
-    number: int
+class Check(BaseModel):
+    step: int
     loss: float
-    validation_score: float | None
-    """Set at checkpoints only."""
+    """The mean since the last check."""
+    score: float
+    cpu_seconds: float
+    """Since the run began, over all its resumptions."""
+
+
+Report = Callable[[int, int, Check | None], None]
+"""Called after each step with its number, the number planned, and its check if it had one."""
 
 
 def fit(
-    recipe: Recipe, training: list[Sample], validation: list[Sample], checkpoint: Path, report: Callable[[Step], None]
-) -> nn.Module:
-    """Train, or go on from `checkpoint`, and return the running average of the weights, on the CPU."""
-    objective = OBJECTIVES[recipe.task]
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    recipe: Recipe, training: list[Sample], validation: list[Sample], checkpoint: Path, report: Report
+) -> tuple[nn.Module, list[Check]]:
+    """Train, or go on from `checkpoint`. The network comes back on the CPU."""
+    objective = objective_of(recipe)
+    steps = recipe.total_steps(len(training))
     torch.manual_seed(recipe.seed)
-    network = objective.network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    decay = 1 - 1 / max(1, _AVERAGED_SHARE * recipe.steps)
+    fresh = build(recipe, recipe.pretrained and not checkpoint.exists())
+    network = fresh.to(_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    decay = 1 - 1 / max(1, _AVERAGED_SHARE * steps) if recipe.averaged else 0
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True).eval()
-    optimiser = torch.optim.AdamW(_parameter_groups(network, recipe.weight_decay), fused=True)
-    parts = {"network": network, "average": average, "optimiser": optimiser}
+    best = copy.deepcopy(average.module)
+    optimiser = _optimiser(network, recipe)
+    parts = {"network": network, "average": average, "optimiser": optimiser} | (
+        {"best": best} if recipe.patience else {}
+    )
 
-    done = 0
+    done, checks = 0, []
     if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+        saved = torch.load(checkpoint, map_location=_device(), weights_only=True)
         if Recipe.model_validate_json(saved["recipe"]) != recipe:
             raise CutisError(f"{checkpoint} belongs to a run with other settings. Choose another --out, or delete it.")
-        done = saved["step"]
+        done, checks = saved["step"], [Check(**check) for check in saved.get("checks", ())]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
 
     weights = np.array(objective.sampling_weights(training), float)
-    for number in range(done + 1, recipe.steps + 1):
+    began = time.process_time() - (checks[-1].cpu_seconds if checks else 0)
+    losses = []
+    for number in range(done + 1, steps + 1):
+        if recipe.patience and _checks_since_best(checks) >= recipe.patience:
+            break
         random = np.random.default_rng([recipe.seed, number])
         torch.manual_seed(int(random.integers(2**62)))
         samples = [training[i] for i in random.choice(len(training), recipe.batch_size, p=weights / weights.sum())]
-        size = recipe.early_size if number <= recipe.early_share * recipe.steps else recipe.input_size
-        views = [random_view(sample.pixels, sample.mask, size, recipe.augmentation, random) for sample in samples]
-        pixels, masks = (torch.from_numpy(np.stack(arrays)).to(device) for arrays in zip(*views, strict=True))
+        views = [sample.view(recipe, number <= recipe.early_share * steps, random) for sample in samples]
+        pixels, masks = (torch.from_numpy(np.stack(arrays)).to(_device()) for arrays in zip(*views, strict=True))
 
+        rate = recipe.learning_rate * (_one_cycle(number / (steps + 1)) if recipe.schedule == "cosine" else 1)
         for group in optimiser.param_groups:
-            group["lr"] = recipe.learning_rate * _one_cycle(number / (recipe.steps + 1))
-        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-            loss = objective.loss(network(pixels)[0], masks, samples)
+            group["lr"] = rate * group.get("share", 1)
+        with torch.autocast(_device().type, torch.bfloat16, enabled=_device().type == "cuda"):
+            output = network(pixels)[0]
+        loss = objective.loss(output, masks, samples)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        average.update_parameters(network)
+        losses.append(loss.item())
 
-        score = None
-        if number % _CHECKPOINT_EVERY == 0 or number == recipe.steps:
-            score = objective.score(_predict(average, validation, device), validation)
+        check = None
+        due = number % recipe.check_every == 0 or number == steps
+        if due or recipe.averaged:
+            average.update_parameters(network)
+        if due:
+            score = objective.score(predict(average, validation), validation)
+            check = Check(step=number, loss=np.mean(losses), score=score, cpu_seconds=time.process_time() - began)
+            checks.append(check)
+            losses.clear()
+            if _checks_since_best(checks) == 0:
+                best.load_state_dict(average.module.state_dict())
             state = {name: part.state_dict() for name, part in parts.items()}
+            progress = {"step": number, "checks": [one.model_dump() for one in checks]}
             unfinished = checkpoint.with_suffix(".partial")
-            torch.save({**state, "step": number, "recipe": recipe.model_dump_json()}, unfinished)
+            torch.save({**state, **progress, "recipe": recipe.model_dump_json()}, unfinished)
             unfinished.replace(checkpoint)
-        report(Step(number, loss.item(), score))
-    return average.module.cpu()
+        report(number, steps, check)
+    return (best if recipe.patience else average.module).cpu(), checks
 
 
-def _parameter_groups(network: nn.Module, weight_decay: float) -> list[dict[str, object]]:
-    return [
-        {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": weight_decay},
-        {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
-    ]
+def _device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _checks_since_best(checks: list[Check]) -> int:
+    return len(checks) - 1 - int(np.argmax([check.score for check in checks])) if checks else 0
+
+
+def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    grouped: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for name, parameter in network.named_parameters():
+        share = recipe.encoder_rate if name.startswith("encoder.") else 1
+        grouped.setdefault((share, recipe.weight_decay if parameter.ndim > 1 else 0), []).append(parameter)
+    groups = [{"params": members, "share": share, "weight_decay": decay} for (share, decay), members in grouped.items()]
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9)
+    return torch.optim.Adam(groups, decoupled_weight_decay=recipe.optimiser == "adamw", fused=True)
 
 
 def _one_cycle(progress: float) -> float:
@@ -91,6 +127,7 @@ def _one_cycle(progress: float) -> float:
 
 
 @torch.inference_mode()
-def _predict(network: nn.Module, samples: list[Sample], device: torch.device) -> torch.Tensor:
+def predict(network: nn.Module, samples: list[Sample]) -> torch.Tensor:
+    device = next(network.parameters()).device
     pixels = torch.from_numpy(np.stack([sample.pixels for sample in samples]))
     return torch.cat([network(batch.to(device))[0].cpu() for batch in pixels.split(16)])

@@ -7,38 +7,45 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from cutis.arrays import Mask, Pixels, Size
+from cutis.arrays import Floats, Mask, Pixels
 from cutis.evaluation.datasets import Example, class_index
 from cutis.evaluation.metrics import balanced_accuracy
-from cutis.models.classes import CLASSES
-from cutis.models.networks import Classifier, Segmenter
-from cutis.pipeline import read_photo
-from cutis.training.recipes import Recipe
+from cutis.grids import to_network
+from cutis.models.design import Design
+from cutis.models.networks import resized
+from cutis.training.augmentation import random_view
+from cutis.training.losses import LOSSES, soft_jaccard
+from cutis.training.recipes import Augmentation, Recipe
+from cutis.training.transforms import transformed
 
 
 @dataclass(frozen=True)
 class Sample:
-    """An example held in memory at the network's input size."""
+    """An example held in memory as the network's input."""
 
     pixels: Pixels
     mask: Mask
     labels: dict[str, str]
 
     @classmethod
-    def load(cls, example: Example, size: Size) -> "Sample":
-        pixels = read_photo(example.image.read_bytes()).pixels
-        cover = cv2.resize(example.read_mask().astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        return cls(
-            np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8), cover > 0.5, example.labels
-        )
+    def load(cls, example: Example, design: Design) -> "Sample":
+        photo = example.read_photo()
+        cover = to_network(example.read_mask(photo.size).astype(np.uint8) * np.uint8(255), design.input_size)
+        return cls(design.input_for(photo.pixels), cover > 127, example.labels)
+
+    def view(self, recipe: Recipe, early: bool, random: np.random.Generator) -> tuple[Pixels, Floats]:
+        if isinstance(recipe.augmentation, Augmentation):
+            size = (early and recipe.early_size) or recipe.input_size
+            return random_view(self.pixels, self.mask, size, recipe.augmentation, random)
+        return transformed(self.pixels, self.mask.astype(np.float32), recipe.augmentation, random)
 
 
+@dataclass(frozen=True)
 class Objective(ABC):
-    @abstractmethod
-    def network(self, recipe: Recipe) -> nn.Module: ...
+    recipe: Recipe
 
     @abstractmethod
     def sampling_weights(self, samples: list[Sample]) -> list[float]: ...
@@ -52,20 +59,17 @@ class Objective(ABC):
 
 
 class Segmentation(Objective):
-    def network(self, recipe: Recipe) -> nn.Module:
-        return Segmenter(recipe.encoder, recipe.pretrained)
-
     def sampling_weights(self, samples: list[Sample]) -> list[float]:
-        """Outlines drawn as polygons count double: flood fills trace only the darkest pigment, and are easy."""
-        return [2 if _is_polygon(sample.mask) else 1 for sample in samples]
+        """Weighted, outlines drawn as polygons count double: flood fills trace only the darkest pigment."""
+        return [2 if self.recipe.sampling == "weighted" and _is_polygon(sample.mask) else 1 for sample in samples]
 
     def loss(self, output: Tensor, masks: Tensor, samples: list[Sample]) -> Tensor:
-        logits = _enlarge(output, masks)
-        return functional.binary_cross_entropy_with_logits(logits, masks) + 1 - _jaccard(logits.sigmoid(), masks)
+        logits = enlarge(output, masks)
+        return torch.stack([LOSSES[name](logits, masks) for name in self.recipe.losses]).sum()
 
     def score(self, output: Tensor, samples: list[Sample]) -> float:
         masks = torch.from_numpy(np.stack([sample.mask for sample in samples])).float()
-        return float(_jaccard((_enlarge(output, masks) > 0).float(), masks))
+        return float(soft_jaccard((enlarge(output, masks) > 0).float(), masks))
 
 
 def _is_polygon(mask: Mask) -> bool:
@@ -76,34 +80,30 @@ def _is_polygon(mask: Mask) -> bool:
     return cv2.contourArea(outline) > 0.95 * cv2.contourArea(cv2.convexHull(outline))
 
 
-def _enlarge(logits: Tensor, like: Tensor) -> Tensor:
-    return functional.interpolate(logits[:, None].float(), like.shape[1:], mode="bilinear")[:, 0]
-
-
-def _jaccard(predicted: Tensor, masks: Tensor) -> Tensor:
-    # A few pixels' worth on both sides gives bare skin, whose mask is empty, a gradient.
-    slack = 10
-    overlap = (predicted * masks).sum((1, 2))
-    return ((overlap + slack) / ((predicted + masks).sum((1, 2)) - overlap + slack)).mean()
+def enlarge(logits: Tensor, like: Tensor) -> Tensor:
+    return resized(logits[:, None].float(), like.shape[1:])[:, 0]
 
 
 class Classification(Objective):
-    def network(self, recipe: Recipe) -> nn.Module:
-        return Classifier(recipe.encoder, len(CLASSES), recipe.pretrained)
-
     def sampling_weights(self, samples: list[Sample]) -> list[float]:
-        """Between natural and equal shares: equal ones would show each rare image hundreds of times."""
-        classes = [class_index(sample.labels) for sample in samples]
+        """Weighted lies between natural and equal shares: equal ones show each rare image hundreds of times."""
+        power = {"natural": 0, "weighted": -0.65, "oversampled": -1}[self.recipe.sampling]
+        classes = self._classes(samples)
         counts = Counter(classes)
-        return [counts[index] ** -0.65 for index in classes]
+        return [counts[index] ** power for index in classes]
 
     def loss(self, output: Tensor, masks: Tensor, samples: list[Sample]) -> Tensor:
-        classes = torch.tensor([class_index(sample.labels) for sample in samples], device=output.device)
-        return functional.cross_entropy(output.mean((2, 3)), classes, label_smoothing=0.05)
+        classes = torch.tensor(self._classes(samples), device=output.device)
+        return functional.cross_entropy(
+            output.float().mean((2, 3)), classes, label_smoothing=self.recipe.label_smoothing
+        )
 
     def score(self, output: Tensor, samples: list[Sample]) -> float:
-        truth = np.array([class_index(sample.labels) for sample in samples])
-        return balanced_accuracy(truth, output.mean((2, 3)).argmax(1).numpy())
+        return balanced_accuracy(np.array(self._classes(samples)), output.mean((2, 3)).argmax(1).numpy())
+
+    def _classes(self, samples: list[Sample]) -> list[int]:
+        return [class_index(sample.labels, self.recipe.classes) for sample in samples]
 
 
-OBJECTIVES = {"segmentation": Segmentation(), "classification": Classification()}
+def objective_of(recipe: Recipe) -> Objective:
+    return Segmentation(recipe) if recipe.task == "segmentation" else Classification(recipe)

@@ -1,52 +1,127 @@
 """`cutis train`: from a folder of examples to a model folder."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from cutis.evaluation.datasets import read_examples
-from cutis.models.card import Card
-from cutis.models.networks import Classifier, Segmenter
-from cutis.models.runtime import OnnxRunner
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from cutis.evaluation.datasets import Example, read_examples, training_and_validation
+from cutis.models.building import Ensemble
+from cutis.models.card import WEIGHTS_FILE, Card, ClassCalibration
+from cutis.models.design import Design, Member
+from cutis.models.library import Model
+from cutis.models.networks import Segmenter
 from cutis.training.calibration import add_novelty, calibrate_classes, calibrate_outlines
+from cutis.training.curves import write_curves
 from cutis.training.export import export
-from cutis.training.loop import Step, fit
+from cutis.training.loop import Check, Report, fit
 from cutis.training.objectives import Sample
 from cutis.training.recipes import Recipe
 
-# Validation sets for segmentation are small, so a tenth of the training images join them. Those are more like the
+# Validation sets for segmentation are small, so a tenth of the training groups join them. Those are more like the
 # training set than a user's images will be, so in calibration they count half.
 _FOLD = slice(5, None, 10)
 
 
-def train(
-    name: str, recipe: Recipe, data: Path, out: Path, *, source: str, licence: str, report: Callable[[Step], None]
-) -> Card:
-    """`data` holds `train/` and `validation/`. A run that finds its checkpoint in `out` goes on from there."""
-    training, validation = read_examples(data / "train"), read_examples(data / "validation")
-    fold = []
-    if recipe.task == "segmentation":
-        fold = training[_FOLD]
-        del training[_FOLD]
-    held_out = validation + fold
-    samples, checks = ([Sample.load(one, recipe.input_size) for one in part] for part in (training, held_out))
-    out.mkdir(parents=True, exist_ok=True)
-    network = fit(recipe, samples, checks, out / "checkpoint.pt", report)
+@dataclass(frozen=True)
+class Data:
+    path: Path
+    source: str = "Not stated"
+    licence: str = "Not stated"
 
-    assert isinstance(network, Segmenter | Classifier)
-    sha256 = export(
-        add_novelty(network, samples, recipe) if isinstance(network, Segmenter) else network, recipe.input_size, out
+    def split(self, recipe: Recipe) -> tuple[list[Example], list[Example], list[Example]]:
+        """For training, for validation, and the fold that joins the latter."""
+        segments = recipe.task == "segmentation"
+        examples = read_examples(self.path, None if segments else recipe.classes)
+        training, validation = training_and_validation(examples, recipe.seed)
+        fold = set(list(dict.fromkeys(one.group for one in training))[_FOLD]) if segments else set()
+        return [one for one in training if one.group not in fold], validation, [o for o in training if o.group in fold]
+
+
+def train(name: str, recipe: Recipe, data: Data, out: Path, report: Report) -> Card:
+    """A run that finds its checkpoint in `out` goes on from there."""
+    return _train(name, recipe, data, out, report)[0]
+
+
+def _train(name: str, recipe: Recipe, data: Data, out: Path, report: Report) -> tuple[Card, list[Check]]:
+    training, validation, fold = data.split(recipe)
+    held_out = validation + fold
+    samples, unseen = ([Sample.load(one, recipe) for one in part] for part in (training, held_out))
+    out.mkdir(parents=True, exist_ok=True)
+    network, checks = fit(recipe, samples, unseen, out / "checkpoint.pt", report)
+    write_curves(checks, recipe.task, out)
+
+    calibrated = recipe.refinement == "calibrated"
+    if calibrated and isinstance(network, Segmenter):
+        network = add_novelty(network, samples, recipe)
+    card = _export(name, recipe, network, out).model_copy(
+        update={
+            "data": f"{data.source}: {len(training):,} images for training and {len(held_out):,} held out.",
+            "licence": data.licence,
+            "recipe": recipe.model_dump(mode="json"),
+            "budget": _budget(recipe, checks[-1]),
+        }
     )
-    calibrate = calibrate_outlines if isinstance(network, Segmenter) else calibrate_classes
-    card = Card(
-        name=name,
-        task=recipe.task,
-        encoder=recipe.encoder,
-        input_size=recipe.input_size,
-        sha256=sha256,
-        data=f"{source}: {len(training):,} images for training and {len(held_out):,} for calibration.",
-        licence=licence,
-        recipe=recipe.model_dump(mode="json"),
-        calibration=calibrate(OnnxRunner(out), held_out + (validation if fold else []), recipe.input_size),
+    if calibrated and recipe.task == "segmentation":
+        card.calibration = calibrate_outlines(Model(out, card), held_out + (validation if fold else []))
+    elif calibrated:
+        card.calibration = calibrate_classes(Model(out, card), held_out)
+    card.write(out)
+    return card, checks
+
+
+def train_ensemble(name: str, recipes: Mapping[str, Recipe], data: Data, out: Path, report: Report) -> Card:
+    """Each member gets its own folder in `out`, and a weight in proportion to its held-out score."""
+    trained = [_train(member, recipe, data, out / member, report) for member, recipe in recipes.items()]
+    scores = np.array([max(check.score for check in checks) for _, checks in trained]) + 1e-6
+    cards = [card for card, _ in trained]
+    members = [
+        Member(name=card.name, weight=round(weight, 4), **_design(card))
+        for card, weight in zip(cards, scores / scores.sum(), strict=True)
+    ]
+    ensemble = Ensemble(members)
+    for network, member in zip(ensemble.members, members, strict=True):
+        network.load_state_dict(load_file(out / member.name / WEIGHTS_FILE))
+    first = cards[0]
+    design = Design(
+        task=first.task,
+        architecture="ensemble",
+        encoder="",
+        input_size=max(card.input_size for card in cards),
+        refinement="morphology" if first.task == "segmentation" else "none",
+        classes=first.classes,
+    )
+    budget = " ".join(f"{card.name}: {card.budget}" for card in cards)
+    card = _export(name, design, ensemble, out).model_copy(
+        update={"members": members, "data": first.data, "licence": first.licence, "budget": budget}
     )
     card.write(out)
     return card
+
+
+def _export(name: str, design: Design, network: nn.Module, out: Path) -> Card:
+    as_they_are = ClassCalibration(temperature=1, offsets=[0] * len(design.classes))
+    return Card(
+        name=name,
+        sha256=export(network, design.input_size, out),
+        parameters=sum(parameter.numel() for parameter in network.parameters()),
+        data="",
+        licence="",
+        recipe={},
+        calibration=as_they_are if design.task == "classification" else None,
+        **_design(design),
+    )
+
+
+def _design(design: Design) -> dict[str, Any]:
+    return design.model_dump(include=set(Design.model_fields))
+
+
+def _budget(recipe: Recipe, last: Check) -> str:
+    cost = torch.cuda.get_device_name() if torch.cuda.is_available() else f"{last.cpu_seconds / 60:.0f} CPU minutes"
+    return f"{last.step:,} steps of {recipe.batch_size} at {recipe.input_size[0]} × {recipe.input_size[1]}, {cost}."

@@ -1,8 +1,9 @@
 from apiflask import APIBlueprint
 
 from cutis.intake.facts import Text
-from cutis.schemas import ClinicSettings, Device, Devices, Input
-from cutis.services import clinics
+from cutis.schemas.base import Input
+from cutis.schemas.clinic import AuditPage, AuditQuery, ClinicSettings, Device, Devices, Offers, Operations
+from cutis.services import audit, clinics, models, operations
 from cutis_web.security import access
 
 blueprint = APIBlueprint("clinic", __name__)
@@ -48,3 +49,25 @@ def put_device(json_data: Device) -> Devices:
 def remove_device(query_data: DeviceName) -> Devices:
     """Remove a device's profile, as an administrator"""
     return clinics.replace_device(access(), query_data.name, None)
+
+
+@blueprint.get("/models")
+@blueprint.output(Offers)
+def list_models() -> Offers:
+    """List the methods and classifiers that a clinic can choose"""
+    return models.offers(access().servers)
+
+
+@blueprint.get("/operations")
+@blueprint.output(Operations)
+def get_operations() -> Operations:
+    """Get the state of the servers, workers and queues, as an administrator"""
+    return operations.overview(access())
+
+
+@blueprint.get("/audit")
+@blueprint.input(AuditQuery, location="query")
+@blueprint.output(AuditPage)
+def list_audit(query_data: AuditQuery) -> AuditPage:
+    """List who viewed, changed or exported what, newest first, as an administrator"""
+    return audit.list_entries(access(), query_data)

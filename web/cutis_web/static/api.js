@@ -2,33 +2,49 @@
 
 const csrfToken = document.querySelector("meta[name=csrf-token]").content;
 
-export async function call(method, url, body) {
+export class Refused extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export async function call(method, url, body, signal) {
   const headers = { "X-CSRFToken": csrfToken };
   if (body && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
-  const response = await fetch(url, { method, headers, body }).catch(() => {
-    throw new Error("Cutis cannot be reached. Check the connection and try again.");
+  const response = await fetch(url, { method, headers, body, signal }).catch(() => {
+    signal?.throwIfAborted();
+    throw new Refused("Cutis cannot be reached. Check the connection and try again.", 503);
   });
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.message ?? `The server answered ${response.status}.`);
+  if (!response.ok) throw new Refused(answer.message ?? `The server answered ${response.status}.`, response.status);
   return answer;
 }
 
-// Runs `action` on submit, with the button off meanwhile, and shows its error in the form.
+// Runs `action` with the buttons of `part` off meanwhile, and shows its error there.
+export async function attempt(part, action) {
+  if (part.ariaBusy === "true") return;
+  const problem = part.querySelector(".problem");
+  problem.hidden = true;
+  part.ariaBusy = "true";
+  try {
+    await action();
+  } catch (error) {
+    problem.textContent = error.message;
+    problem.hidden = false;
+  }
+  part.ariaBusy = "false";
+}
+
 export function onSubmit(form, action) {
-  const problem = form.querySelector(".problem");
-  const button = form.querySelector("button");
-  form.addEventListener("submit", async (event) => {
+  form.addEventListener("submit", (event) => {
     event.preventDefault();
-    problem.hidden = button.disabled = true;
-    try {
-      await action();
-    } catch (error) {
-      problem.textContent = error.message;
-      problem.hidden = false;
-    }
-    button.disabled = false;
+    attempt(form, action);
   });
 }
+
+export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

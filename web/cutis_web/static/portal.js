@@ -1,41 +1,21 @@
-import { call, onSubmit } from "./api.js";
+import { call, element } from "./api.js";
+import { dropEmptyFields, setUpApiForm } from "./forms.js";
+import { setUpHistogram } from "./histogram.js";
+import { setUpReview } from "./review.js";
 import { setUpUpload } from "./upload.js";
 import { setUpViewer } from "./viewer.js";
 
-function values(form) {
-  const found = {};
-  for (const field of form.querySelectorAll("[name]")) {
-    if ("list" in field.dataset) {
-      found[field.name] = [...(found[field.name] ?? []), ...(field.checked ? [field.value] : [])];
-    } else {
-      found[field.name] = field.type === "checkbox" ? field.checked : field.value.trim() || null;
-    }
-  }
-  return found;
-}
-
-function setUpApiForm(form) {
-  const [method, url] = form.dataset.api.split(" ");
-  const shown = values(form);
-  onSubmit(form, async () => {
-    // Sending only what was edited keeps a colleague's edit of another field.
-    const wanted = ([name, value]) => !("onlyChanges" in form.dataset) || value !== shown[name];
-    await call(method, url, Object.fromEntries(Object.entries(values(form)).filter(wanted)));
-    location.reload();
-  });
-}
-
-async function watch(element) {
-  const bar = element.querySelector("progress");
-  const now = await call("GET", element.dataset.watch).catch(() => null);
+async function watch(part, wait = 100) {
+  const bar = part.querySelector("progress");
+  const now = await call("GET", part.dataset.watch).catch(() => null);
   if (now && !(bar ? now.counts.pending : now.status === "pending")) return reloadWhenIdle();
   if (now && bar) {
     bar.max = Object.values(now.counts).reduce((sum, count) => sum + count);
     bar.value = bar.max - now.counts.pending;
-    element.querySelector("[role=status]").textContent =
-      `Analysed ${bar.value} of ${bar.max}. You can close this page; the work goes on.`;
+    const doing = now.unpacking ? "Unpacking a zip." : `Analysed ${bar.value} of ${bar.max}.`;
+    part.querySelector("[role=status]").textContent = `${doing} You can close this page; the work goes on.`;
   }
-  setTimeout(() => watch(element), 500);
+  setTimeout(() => watch(part, Math.min(1.5 * wait, bar ? 1000 : 5000)), wait);
 }
 
 let edited = false;
@@ -44,11 +24,17 @@ document.addEventListener("input", () => (edited = true));
 // Reloading would lose what the user is typing or uploading.
 function reloadWhenIdle() {
   if (!edited) return location.reload();
-  const link = Object.assign(document.createElement("a"), { href: "", textContent: "The results are ready: show them." });
+  const link = element("a", { href: "", textContent: "The results are ready: show them." });
   document.querySelector("[data-watch]").replaceChildren(link);
 }
 
-document.querySelectorAll("form[data-api]").forEach(setUpApiForm);
-document.querySelectorAll("[data-watch]").forEach(watch);
-document.querySelectorAll("#upload").forEach(setUpUpload);
-document.querySelectorAll("#viewer").forEach(setUpViewer);
+const SET_UP = {
+  "form[data-api]": setUpApiForm,
+  "form[role=search]": dropEmptyFields,
+  "[data-watch]": (part) => watch(part),
+  "#upload": setUpUpload,
+  "#viewer": setUpViewer,
+  "#review": setUpReview,
+  "#histogram": setUpHistogram,
+};
+for (const [selector, setUp] of Object.entries(SET_UP)) document.querySelectorAll(selector).forEach(setUp);

@@ -1,29 +1,39 @@
-// The image page's views, and calibration by two clicks.
+// The image page's views, calibration by two clicks, and picking one of several lesions.
 
-import { call, onSubmit } from "./api.js";
+import { attempt, call, onSubmit } from "./api.js";
+import { press, Stage } from "./stage.js";
 
 export function setUpViewer(viewer) {
-  const picture = viewer.querySelector(".stage img");
+  const stage = new Stage(viewer);
+  const { width, height } = viewer.querySelector(".sheet svg").viewBox.baseVal;
+  const onClick = (action) =>
+    stage.sheet.addEventListener("click", (event) => stage.dragged || action(stage.point(event, width, height)));
   const buttons = viewer.querySelectorAll("[data-picture]");
   for (const button of buttons) {
     button.addEventListener("click", () => {
-      picture.src = button.dataset.picture;
+      stage.show(button.dataset.picture);
       viewer.querySelector("figcaption").textContent = button.dataset.caption;
-      for (const other of buttons) other.ariaPressed = other.classList.toggle("active", other === button);
+      press(buttons, button);
     });
   }
   const ruler = viewer.querySelector("#ruler");
-  if (ruler) setUpRuler(ruler, picture, viewer.querySelector(".stage svg"));
+  if (!ruler) return;
+  setUpRuler(ruler, viewer.querySelector(".sheet polyline"), onClick);
+  onClick(([x, y]) => {
+    if (ruler.open || !viewer.querySelector(".active[data-view=regions]")) return;
+    attempt(viewer, async () => {
+      await call("POST", viewer.dataset.pick, { x, y, mask_version: viewer.dataset.version });
+      location.reload();
+    });
+  });
 }
 
-function setUpRuler(ruler, picture, overlay) {
+function setUpRuler(ruler, line, onClick) {
   let points = [];
-  picture.addEventListener("click", (event) => {
+  onClick((point) => {
     if (!ruler.open) return;
-    // The overlay's coordinates are the original's pixels.
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(overlay.getScreenCTM().inverse());
-    points = points.length === 1 ? [points[0], [x, y]] : [[x, y]];
-    overlay.firstElementChild.setAttribute("points", [points[0], points.at(-1)].join(" "));
+    points = points.length === 1 ? [points[0], point] : [point];
+    line.setAttribute("points", [points[0], points.at(-1)].join(" "));
   });
   const form = ruler.querySelector("form");
   onSubmit(form, async () => {

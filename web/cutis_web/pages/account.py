@@ -4,15 +4,15 @@ import hashlib
 import re
 
 from apiflask import APIBlueprint
-from flask import Response, flash, g, redirect, render_template, request, session, url_for
+from flask import Response, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from flask_login import login_user, logout_user
+from flask_login import logout_user
 from flask_wtf import FlaskForm
 from wtforms import PasswordField, StringField
 from wtforms.validators import EqualTo, InputRequired, Length
 
 from cutis.services import accounts
-from cutis_web.security import SessionUser, limiter, servers
+from cutis_web.security import begin_session, limiter, servers
 
 blueprint = APIBlueprint("account", __name__, enable_openapi=False)
 _OWN_PATH = re.compile(r"/(\w[!-\[\]-~]*)?")
@@ -49,14 +49,13 @@ def log_in() -> ResponseReturnValue:
     form = LoginForm()
     if form.validate_on_submit():
         if account := accounts.log_in(servers(), form.login.data or "", form.password.data or ""):
-            session.clear()
-            login_user(SessionUser(account))
+            begin_session(account)
             wanted = request.args.get("next", "")
-            return redirect(wanted if _OWN_PATH.fullmatch(wanted) else url_for("pages.home"))
+            return redirect(wanted if _OWN_PATH.fullmatch(wanted) else url_for("studies_pages.home"))
         flash("The login or the password is wrong.", "danger")
     elif "csrf_token" in form.errors:
         flash("The page had expired. Try again.", "danger")
-    return render_template("login.html", form=form)
+    return render_template("login.html", form=form, single_sign_on=bool(servers().settings.oidc_issuer))
 
 
 @blueprint.post("/logout")
@@ -71,7 +70,7 @@ def change_password() -> ResponseReturnValue:
     form = PasswordForm()
     if form.validate_on_submit():
         if accounts.log_in(servers(), g.account.login, form.current.data or ""):
-            accounts.set_password(servers(), g.account, form.new.data)
+            accounts.set_password(servers(), g.account.id, form.new.data)
             flash("Your password is changed. Log in with the new one.", "info")
             return redirect(url_for(".log_in"))
         flash("The current password is wrong.", "danger")

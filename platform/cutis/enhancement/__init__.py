@@ -1,0 +1,1 @@
+"""The filters that the papers apply before segmenting."""

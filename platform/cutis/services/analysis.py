@@ -1,0 +1,153 @@
+"""The pipeline's stages on a chunk: prepare, segment, measure, and measure again."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+from sqlalchemy import Row, delete, select, update
+
+from cutis import pipeline
+from cutis.concerns import Concern
+from cutis.errors import NotFoundError, RejectedImageError
+from cutis.exports.masks import decode_mask
+from cutis.exports.pictures import needs_preview, preview_picture
+from cutis.features.calibration import DeviceProfile
+from cutis.grids import resize_mask, size_of
+from cutis.intake.facts import MEASURED_FACTS, Facts
+from cutis.intake.pairing import holds_mask, named_as_mask
+from cutis.intake.photos import Photo
+from cutis.pipeline import Context, Pipeline, Prepared, Result
+from cutis.segmentation.outline import Outline
+from cutis.services import contents, ledger, models, packs, results
+from cutis.services.chunks import Chunk
+from cutis.services.ledger import Stage
+from cutis.storage.objects import preview_key
+from cutis.storage.tables import images, jobs
+
+
+def prepare(chunk: Chunk) -> None:
+    servers, pack = chunk.servers, chunk.claim.token
+    versions = models.active_versions(servers)
+    inputs: dict[int, packs.Arrays] = {}
+    working: dict[int, packs.Arrays] = {}
+    changes, previewed = {}, {}
+    reference_masks: list[int] = []
+    for row, photo in _photos(chunk, reference_masks):
+        method = versions.get(row.study_method, row.study_method)
+        classifier = versions.get(row.in_use, row.in_use) if row.classify else None
+        prepared = pipeline.prepare(photo)
+        if needs_preview(photo.size):
+            servers.objects.put(preview_key(chunk.clinic_id, row.sha256), preview_picture(photo.pixels))
+            previewed[row.id] = row.sha256
+        inputs[row.job_id] = models.pipeline_for(servers, method, classifier).inputs(photo, prepared, row.classify)
+        working[row.job_id] = {
+            "pixels": prepared.working,
+            "size": np.array(prepared.size),
+            "spacing": np.array([prepared.dicom_mm_per_pixel or 0.0]),
+        }
+        stage = Stage.SEGMENT if inputs[row.job_id] else Stage.MEASURE
+        changes[row.job_id] = {"stage": stage, "pack": pack, "method": method, "classifier": classifier}
+    if any(inputs.values()):
+        packs.write_pack(servers, pack, "inputs", inputs)
+    if working:
+        packs.write_pack(servers, pack, "working", working)
+    with chunk.committing() as (connection, held):
+        chunk.advance(connection, changes)
+        # An image that was erased meanwhile must not leave its preview behind.
+        contents.hold(connection, chunk.clinic_id, {previewed[key]: 0 for key in set(previewed) - held}, doubtful=True)
+        if found := held.intersection(reference_masks):
+            connection.execute(update(images).where(ledger.among(found)).values(role="mask", duplicate_of=None))
+            ledger.compare_again(connection, ledger.among(found))
+
+
+def segment(chunk: Chunk) -> None:
+    if (inputs := _unpack(chunk, "inputs")) is None:
+        return
+    groups: defaultdict[Pipeline, list[int]] = defaultdict(list)
+    with chunk.servers.database.clinic(chunk.clinic_id) as connection:
+        rows = connection.execute(select(*jobs.c["id", "method", "classifier"]).where(chunk.claim.held)).all()
+    for row in rows:
+        groups[_pipeline(chunk, row)].append(row.id)
+    changes = {
+        job_id: {"stage": Stage.MEASURE, "outputs": save(outputs)}
+        for analyser, ids in groups.items()
+        for job_id, outputs in zip(ids, analyser.segment([inputs[key] for key in ids]), strict=True)
+    }
+    with chunk.committing() as (connection, _):
+        chunk.advance(connection, changes)
+
+
+def measure(chunk: Chunk) -> None:
+    if (working := _unpack(chunk, "working")) is None:
+        return
+    found, makers = {}, {}
+    for row in chunk.rows():
+        arrays = working[row.job_id]
+        width, height = arrays["size"].tolist()
+        prepared = Prepared((width, height), arrays["pixels"], arrays["spacing"].item() or None)
+        makers[row.id] = _pipeline(chunk, row)
+        found[row.id] = makers[row.id].finish(prepared, load(row.outputs) if row.outputs else {}, _context(row))
+    with chunk.committing() as (connection, held):
+        # Under the images' locks, since a review may have come after the analysis was asked for.
+        locked = select(images.c.id, ledger.VOUCHED).where(ledger.among(held)).order_by(images.c.id)
+        vouched = {key for key, kept in connection.execute(locked.with_for_update(key_share=True)) if kept}
+        redirected = {job.id for job in chunk.claim.jobs if job.image_id in vouched}
+        chunk.advance(connection, {key: {"stage": Stage.REMEASURE, "pack": None} for key in redirected})
+        kept = {key: found[key] for key in sorted(held - vouched)}
+        results.store_outlines(connection, chunk.clinic_id, kept, makers)
+        results.store_measurements(connection, chunk.clinic_id, kept)
+        connection.execute(delete(jobs).where(chunk.claim.held))
+        ledger.compare_again(connection, ledger.among(kept))
+    packs.delete_unused(chunk.servers, {job.pack for job in chunk.claim.jobs if job.pack})
+
+
+def remeasure(chunk: Chunk) -> None:
+    found: dict[int, Result] = {}
+    for row, photo in _photos(chunk):
+        prepared = pipeline.prepare(photo)
+        mask = resize_mask(decode_mask(row.png), size_of(prepared.working))
+        outline = Outline(mask, row.confidence, frozenset(map(Concern, row.concerns)))
+        found[row.id] = pipeline.measure(prepared, outline, _context(row))
+    with chunk.committing() as (connection, held):
+        results.store_measurements(connection, chunk.clinic_id, {key: found[key] for key in sorted(held)})
+        connection.execute(delete(jobs).where(chunk.claim.held))
+        ledger.compare_again(connection, ledger.among(held))
+
+
+def _photos(chunk: Chunk, reference_masks: list[int] | None = None) -> Iterator[tuple[Row[Any], Photo]]:
+    """One at a time, since a decoded original can be large. Those that cannot be read become rejections."""
+    for row in chunk.rows():
+        try:
+            content = chunk.original(row)
+            if reference_masks is not None and named_as_mask(row.file) and holds_mask(content):
+                reference_masks.append(row.id)
+                continue
+            photo = pipeline.read_photo(content)
+        except (RejectedImageError, NotFoundError) as error:
+            chunk.rejections[row.id] = str(error)
+        else:
+            del content
+            yield row, photo
+
+
+def _unpack(chunk: Chunk, kind: packs.Kind) -> dict[int, packs.Arrays] | None:
+    """None if the intermediates are gone, as after a restore; the jobs then start again from their originals."""
+    try:
+        return packs.read_packs(chunk.servers, kind, chunk.claim.jobs)
+    except NotFoundError:
+        with chunk.committing() as (connection, _):
+            again = {"stage": Stage.PREPARE, "pack": None, "outputs": None}
+            chunk.advance(connection, {job.id: again for job in chunk.claim.jobs})
+        return None
+
+
+def _pipeline(chunk: Chunk, row: Row[Any]) -> Pipeline:
+    return models.pipeline_for(chunk.servers, row.method, row.classifier)
+
+
+def _context(row: Row[Any]) -> Context:
+    facts = Facts(**{name: getattr(row, name) for name in MEASURED_FACTS})
+    profile = DeviceProfile((row.width, row.height), row.device_scale) if row.device_scale else None
+    return Context(facts, row.ruler_mm_per_pixel, profile)

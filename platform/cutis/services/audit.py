@@ -1,0 +1,35 @@
+"""Who viewed, changed or exported what."""
+
+from sqlalchemy import any_, insert, literal, select
+
+from cutis.schemas.base import Role
+from cutis.schemas.clinic import AuditEntry, AuditKind, AuditPage, AuditQuery
+from cutis.services.access import Access
+from cutis.storage.tables import audit_log, users
+
+_PAGE = 100
+
+
+def record(access: Access, kind: AuditKind, request: str) -> None:
+    """`request` must hold no patient data."""
+    row = {"clinic_id": access.clinic_id, "user_id": access.account.id, "kind": kind, "request": request}
+    with access.reading() as connection:
+        connection.execute(insert(audit_log), row | {"image_ids": sorted(access.seen)})
+
+
+def list_entries(access: Access, query: AuditQuery) -> AuditPage:
+    """Newest first."""
+    access.insist_on(Role.ADMINISTRATOR)
+    found = select(audit_log, users.c.login).join_from(audit_log, users).where(access.owns(audit_log))
+    if query.login:
+        found = found.where(users.c.login == query.login.casefold())
+    if query.kind:
+        found = found.where(audit_log.c.kind == query.kind)
+    if query.image_id is not None:
+        found = found.where(literal(query.image_id, audit_log.c.id.type) == any_(audit_log.c.image_ids))
+    if query.before is not None:
+        found = found.where(audit_log.c.id < query.before)
+    with access.reading() as connection:
+        rows = connection.execute(found.order_by(audit_log.c.id.desc()).limit(_PAGE + 1)).mappings()
+        entries = [AuditEntry(**row) for row in rows]
+    return AuditPage(entries=entries[:_PAGE], next=entries[_PAGE - 1].id if len(entries) > _PAGE else None)
