@@ -20,10 +20,10 @@ TEN_FEATURES = DEFAULT_FEATURES[:10]
 
 
 def row(example: Example) -> dict[str, object]:
-    original = example.read_mask()
+    original = example.read_mask(example.read_photo().size)
     mask, _ = largest_part(resize_mask(original, fit(size_of(original), WORKING_SIDE)))
     features = shape_features(Geometry.of(mask), len(original) / len(mask)) if mask.sum() >= LEAST_AREA else {}
-    return {**example.labels, "lesion": example.labels["lesion_id"], **features}
+    return {**example.labels, **features}
 
 
 def main(data: Path) -> None:

@@ -14,8 +14,8 @@ DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def load(example: Example) -> tuple[Pixels, Mask]:
-    pixels = pipeline.read_photo(example.image.read_bytes()).pixels
-    return pixels, resize_mask(example.read_mask(), size_of(pixels))
+    photo = example.read_photo()
+    return photo.pixels, resize_mask(example.read_mask(photo.size), size_of(photo.pixels))
 
 
 def measured(pixels: Pixels, mask: Mask) -> dict[str, float]:

@@ -18,7 +18,7 @@ from cutis.evaluation.datasets import read_examples
 from cutis.exports.pictures import encode_jpeg
 from cutis.features.change import RELATIVE, REPEATABILITY
 from cutis.intake.facts import Facts
-from cutis.pipeline import Context, Pipeline, Result, read_photo
+from cutis.pipeline import Context, Pipeline, Result
 
 
 def retaken(pixels: Pixels, random: np.random.Generator) -> tuple[Pixels, float]:
@@ -45,7 +45,7 @@ def main(data: Path) -> None:
     pipeline, random = Pipeline(), np.random.default_rng(0)
     copies = []
     for example in read_examples(data / "isic2017/validation"):
-        pixels = read_photo(example.image.read_bytes()).pixels
+        pixels = example.read_photo().pixels
         views = [retaken(pixels, random) for _ in range(3)]
         results = [
             pipeline.analyze(encode_jpeg(view), Context(Facts(mm_per_pixel=0.05 / zoom))) for view, zoom in views
@@ -55,7 +55,7 @@ def main(data: Path) -> None:
     # HAM10000's repeats are at other, unknown magnifications, so they say nothing about size.
     by_lesion = defaultdict(list)
     for example in read_examples(data / "ham10000/validation"):
-        by_lesion[example.labels["lesion_id"]].append(example.image)
+        by_lesion[example.labels["lesion"]].append(example.image)
     repeats = [
         (pipeline.analyze(first.read_bytes()), pipeline.analyze(second.read_bytes()))
         for first, second, *_ in (images for images in by_lesion.values() if len(images) > 1)

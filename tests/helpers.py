@@ -3,11 +3,13 @@ import io
 import os
 import subprocess
 import sys
+import zipfile
 from functools import cache
 
 import numpy as np
 from PIL import Image
 
+from benchmarks.running import clean_environment
 from cutis.demo import draw_lesion
 
 SIZE = (400, 300)
@@ -45,9 +47,21 @@ def mask_of(png):
     return np.asarray(Image.open(io.BytesIO(png)).convert("L")) > 0
 
 
-def clean_environment(**variables):
-    inherited = {name: value for name, value in os.environ.items() if name == "CUTIS_CACHE" or "CUTIS_" not in name}
-    return inherited | {name: str(value) for name, value in variables.items()}
+def zipped(files):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def unzipped(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def lesion_mask(seed=0):
+    return encoded(draw_lesion(seed, SIZE)[1], "PNG")
 
 
 def cutis(*arguments, fails=False, **variables):
@@ -55,7 +69,7 @@ def cutis(*arguments, fails=False, **variables):
         [sys.executable, "-m", "cutis", *map(str, arguments)],
         capture_output=True,
         text=True,
-        env=clean_environment(**variables),
+        env=clean_environment(**{"CUTIS_HOME": os.environ["CUTIS_HOME"]} | variables),
         check=False,
     )
     assert (done.returncode != 0) == fails, done.stderr

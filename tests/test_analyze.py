@@ -1,19 +1,35 @@
+import json
 import os
+import resource
+import struct
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from benchmarks.running import CUTIS
 from cutis.batch import pool
 from cutis.batch.steps import Item, Steps
 from cutis.concerns import FAILED_ALONE
 from cutis.demo import draw_lesion
-from cutis.evaluation.metrics import jaccard
 from cutis.intake.entries import Entry
 from cutis.models.card import SHIPPED
 from cutis.models.classes import PROBABILITY_COLUMNS
-from tests.helpers import SIZE, cutis, encoded, files_in, lesion_jpeg, mask_of, rows_of, write_files
+from cutis.segmentation.overlap import jaccard
+from tests.helpers import (
+    SIZE,
+    cutis,
+    encoded,
+    files_in,
+    lesion_jpeg,
+    lesion_mask,
+    mask_of,
+    rows_of,
+    write_files,
+    zipped,
+)
+from tests.intake.test_photos import png_claiming
 
 
 def test_every_file_gets_a_row_and_every_image_a_mask(tmp_path):
@@ -139,3 +155,43 @@ def test_a_model_that_does_not_run_stops_the_batch_and_blames_no_image(tmp_path)
     options = "--method", tmp_path / "model", "--out", tmp_path / "out"
     assert "does not run" in cutis("analyze", tmp_path / "a.jpg", *options, fails=True)
     assert not (tmp_path / "out/results.csv").exists()
+
+
+def test_masks_in_a_batch_are_references_and_a_close_up_is_not_one(tmp_path):
+    files = {"a.jpg": lesion_jpeg(0), "a_mask.png": lesion_mask(0), "a_lesion.jpg": lesion_jpeg(1)}
+    files |= {
+        "b.jpg": lesion_jpeg(2),
+        "masks/b.png": encoded(np.eye(40, dtype=bool), "PNG"),
+        "x_mask.png": lesion_mask(),
+    }
+    cutis("analyze", write_files(tmp_path / "in", files), "--out", tmp_path / "out")
+    rows = rows_of(tmp_path / "out")
+    assert list(rows) == ["a.jpg", "a_lesion.jpg", "b.jpg", "masks/b.png", "x_mask.png"]
+    outline = mask_of((tmp_path / "out/masks/a_segmentation.png").read_bytes())
+    assert float(rows["a.jpg"]["jaccard"]) == pytest.approx(jaccard(outline, mask_of(lesion_mask(0))), abs=1e-6)
+    assert [rows[name]["status"] for name in ("a_lesion.jpg", "b.jpg")] == ["ok", "ok"]
+    assert "40 × 40 pixels, but the image is 400 × 300" in rows["masks/b.png"]["reason"]
+    assert "no single image" in rows["x_mask.png"]["reason"]
+
+
+def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
+    bomb = bytearray(zipped({"zeros.bmp": b"0"}))
+    struct.pack_into("<I", bomb, bomb.index(b"PK\x01\x02") + 24, 2**32 - 2)
+    nested = lesion_jpeg()
+    for name in ("a.jpg", "4.zip", "3.zip", "2.zip"):
+        nested = zipped({name: nested})
+    huge = json.dumps({"shapes": [], "imageWidth": 10**6, "imageHeight": 10**6}).encode()
+    files = {"bomb.zip": bomb, "nested.zip": nested, "pixels.png": png_claiming(50_000, 50_000), "huge.json": huge}
+    batch = write_files(tmp_path / "in", files | {"large.jpg": b""})
+    os.truncate(batch / "large.jpg", 2**33)
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+
+    subprocess.run([*CUTIS, "analyze", batch, "--out", tmp_path / "out", "--jobs=1"], preexec_fn=cap, check=True)
+    reasons = [row["reason"] for row in rows_of(tmp_path / "out").values()]
+    for reason, words in zip(
+        reasons, ("times its size", "not a JPEG", "larger than", "nested", "megapixels"), strict=True
+    ):
+        assert words in reason

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 from pydantic import AnyHttpUrl, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -27,6 +28,7 @@ class Settings(BaseSettings):
     behind_proxy: bool = False
     lease_seconds: float = 30
     chunk_seconds: int = 300
+    heartbeat_file: Path | None = None
     metrics_token: SecretStr | None = None
     oidc_issuer: AnyHttpUrl | None = None
     oidc_client_id: str | None = None

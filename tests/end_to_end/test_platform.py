@@ -11,11 +11,12 @@ import httpx
 import psycopg
 import pytest
 
+from benchmarks.running import clean_environment
 from cutis.local.servers import start_servers
 from cutis.local.supervisor import Supervisor
 from cutis.settings import RUNNING_FILE, Settings
 from tests.end_to_end.conftest import Platform
-from tests.helpers import clean_environment, cutis, files_in, lesion_jpeg, rows_of, write_files
+from tests.helpers import cutis, files_in, lesion_jpeg, lesion_mask, rows_of, write_files
 
 
 def test_the_platform_gives_exactly_what_analyze_gives(platform, tmp_path):
@@ -25,16 +26,21 @@ def test_the_platform_gives_exactly_what_analyze_gives(platform, tmp_path):
         'süb/"a" b.jpg': lesion_jpeg(2),
         "cut.jpg": lesion_jpeg()[:2000],
         "empty.jpg": b"",
+        "5_mask.png": lesion_mask(5),
+        "nobodys_mask.png": lesion_mask(5),
     }
     batch = write_files(tmp_path / "in", files)
     (batch / "gone.jpg").symlink_to("nowhere")
-    write_files(tmp_path, {"sheet.csv": b"file,patient,age,date,mm_per_pixel,Room\n3,007,41,2025-01-31,0.04,B\n"})
+    write_files(
+        tmp_path,
+        {"sheet.csv": b'file,patient,age,date,mm_per_pixel,Room\n3,007,41,2025-01-31,0.0004,=B\n4,-7,,,,"-a,""b"\n'},
+    )
     options = batch, "--metadata", tmp_path / "sheet.csv", "--out"
     platform.run("upload", *options, tmp_path / "uploaded", "--study", "Equal", "--wait")
     cutis("analyze", *options, tmp_path / "analysed")
-    assert len(rows_of(tmp_path / "uploaded")) == 25
+    assert len(rows_of(tmp_path / "uploaded")) == 26
     assert files_in(tmp_path / "uploaded") == files_in(tmp_path / "analysed")
-    assert "22 already stored" in platform.run("upload", batch, "--study", "Equal")
+    assert "23 already stored" in platform.run("upload", batch, "--study", "Equal")
 
 
 def test_real_images_too(platform, data, tmp_path):

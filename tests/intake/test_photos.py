@@ -2,16 +2,21 @@ import io
 import struct
 import zlib
 
+import cv2
+import gdcm
 import numpy as np
+import pillow_heif
 import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, PngImagePlugin
+from pydicom.pixels import convert_color_space
 
 from cutis.demo import draw_lesion
 from cutis.errors import RejectedImageError
 from cutis.intake.photos import decode
+from cutis.segmentation.overlap import jaccard
 from tests.helpers import SIZE, encoded, lesion_jpeg
 
 PIXELS = draw_lesion(1, SIZE)[0]
@@ -72,6 +77,61 @@ def test_deep_greys_keep_their_shades(bits):
     grey = PIXELS[..., 0]
     deep = (grey / 255 * (2**bits - 1)).astype(np.uint16)
     assert difference(encoded(deep, "PNG"), grey[..., None]) < 1
+
+
+def heic(pixels, **options):
+    file = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(pixels)).save(file, quality=90, **options)
+    return file.getvalue()
+
+
+def recoded(content, syntax, folder):
+    (folder / "plain.dcm").write_bytes(content)
+    reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+    reader.SetFileName(str(folder / "plain.dcm"))
+    assert reader.Read()
+    change.SetTransferSyntax(gdcm.TransferSyntax(syntax))
+    change.SetInput(reader.GetImage())
+    assert change.Change()
+    writer.SetFileName(str(folder / "recoded.dcm"))
+    writer.SetFile(reader.GetFile())
+    writer.SetImage(change.GetOutput())
+    assert writer.Write()
+    assert pydicom.dcmread(folder / "recoded.dcm").file_meta.TransferSyntaxUID.is_compressed
+    return (folder / "recoded.dcm").read_bytes()
+
+
+@pytest.mark.parametrize("syntax", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless", "RLELossless"])
+def test_losslessly_compressed_dicom_gives_the_same_pixels(syntax, tmp_path):
+    assert difference(recoded(dicom(PIXELS), getattr(gdcm.TransferSyntax, syntax), tmp_path)) == 0
+
+
+@pytest.mark.parametrize("orientation", UNDO_ORIENTATION)
+def test_heic_is_turned_upright_once(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = heic(UNDO_ORIENTATION[orientation](PIXELS).copy(), exif=exif.tobytes())
+    assert decode(content, 512).size == SIZE
+    assert difference(content) < 2
+
+
+def test_every_form_of_a_photograph_gives_the_same_outline_and_measurements(pipeline):
+    image = Image.fromarray(PIXELS)
+    exact = [encoded(PIXELS, form) for form in ("PNG", "TIFF", "BMP")] + [
+        dicom(PIXELS),
+        encoded(image.convert("RGBA"), "PNG"),
+    ]
+    exact += [
+        cv2.imencode(suffix, PIXELS[..., ::-1].astype(np.uint16) * 257)[1].tobytes() for suffix in (".png", ".tif")
+    ]
+    lossy = [encoded(PIXELS), encoded(image.convert("CMYK")), encoded(PIXELS, "WEBP", quality=95), heic(PIXELS)]
+    lossy += [dicom(convert_color_space(PIXELS, "RGB", "YBR_FULL"), "YBR_FULL")]
+    first, *others = map(pipeline.analyze, exact)
+    assert all(other.features == first.features for other in others)
+    for other in map(pipeline.analyze, lossy):
+        assert jaccard(other.outline.mask, first.outline.mask) > 0.97
+        for name, within in {"diameter_px": 3, "lightness_mean": 1, "a_mean": 1, "b_mean": 1}.items():
+            assert other.features[name] == pytest.approx(first.features[name], abs=within)
 
 
 def test_a_colour_profile_is_applied():

@@ -130,3 +130,14 @@ def test_an_unsure_match_is_refused(sheet, message):
 
 def test_a_column_without_a_title_is_kept_and_loses_its_nuls():
     assert read_sheet(b"file,,age\na.jpg,le\x00ft,4\n")[0].extras == {"column 2": "left"}
+
+
+def test_a_cell_merged_over_rows_holds_for_each_of_them():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.merge_range("C2:E2", "Monday's clinic")
+        sheet.write_row("C4", ["file", "patient"])
+        sheet.write_column("C5", ["a", "b", "c"])
+        sheet.merge_range("D5:D6", "007")
+    assert [row.facts.patient for row in read_sheet(file.getvalue())] == ["007", "007", None]

@@ -6,10 +6,10 @@ from PIL import Image, ImageDraw
 
 from cutis.concerns import Concern, Status
 from cutis.demo import draw_lesion
-from cutis.evaluation.metrics import jaccard
 from cutis.intake.facts import Facts
 from cutis.pipeline import Context
 from cutis.segmentation.outline import given_outline
+from cutis.segmentation.overlap import jaccard
 from tests.helpers import encoded
 
 PIXELS, MASK = draw_lesion(4)

@@ -1,18 +1,16 @@
 import hashlib
 
-import numpy as np
 import pytest
 
-from cutis.batch.steps import Steps
 from cutis.demo import draw_lesion
-from cutis.evaluation import scoring
-from cutis.evaluation.datasets import read_examples
+from cutis.evaluation.evaluate import Evaluation
 from cutis.models.card import GRAPH_FILE, SHIPPED, Card
 from cutis.models.runtime import OnnxRunner
 from cutis.models.torch_runner import TorchRunner
-from cutis.training.recipes import RECIPES, Recipe
+from cutis.training.cookbook import find_recipe
+from cutis.training.recipes import Recipe
 
-FOLDERS = pytest.mark.parametrize("folder", [SHIPPED / "segmenter", SHIPPED / "classifier"], ids=lambda path: path.name)
+FOLDERS = pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda path: path.name)
 
 
 @FOLDERS
@@ -29,7 +27,7 @@ def test_a_card_describes_the_weights_beside_it(folder):
     card = Card.read(folder)
     graph = (folder / GRAPH_FILE).read_bytes()
     assert card.sha256 == hashlib.sha256(graph).hexdigest()
-    assert Recipe.model_validate(card.recipe) == RECIPES[card.name]
+    assert Recipe.model_validate(card.recipe) == find_recipe(card.name, reduced=card.name == "hybrid")
     assert card.scores
     assert card.limits
     assert b"site-packages" not in graph
@@ -40,9 +38,9 @@ def test_the_shipped_weights_are_small():
 
 
 def test_the_segmenters_validation_scores_are_those_of_its_card(data, pipeline):
-    scored = scoring.score_examples(Steps(pipeline), read_examples(data / "isic2017/validation"), None, lambda *_: None)
-    scores, stated = scoring.segmentation_scores(scored), pipeline.card.scores["ISIC 2017 validation"]
+    scores = Evaluation(data / "isic2017/validation").of_methods(["default"])[0]["default"]
+    stated = pipeline.method.model.card.scores["ISIC 2017 validation"]
     assert scores["jaccard"]["value"] == pytest.approx(stated["jaccard"]["value"], abs=0.002)
     assert scores["jaccard"]["value"] > 0.78
     assert scores["needs_review"]["value"] <= 0.2
-    assert np.mean([row.cells["confidence"] for row in scored]) == pytest.approx(scores["jaccard"]["value"], abs=0.04)
+    assert scores["mean_confidence"]["value"] == pytest.approx(scores["jaccard"]["value"], abs=0.04)

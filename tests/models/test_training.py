@@ -7,68 +7,94 @@ from PIL import Image
 from cutis.demo import draw_lesion
 from cutis.errors import CutisError
 from cutis.evaluation.datasets import read_examples
+from cutis.models.building import build
 from cutis.models.card import ClassCalibration
 from cutis.training import loop
+from cutis.training.cookbook import RECIPES, find_recipe
 from cutis.training.objectives import Sample
-from cutis.training.recipes import RECIPES
-from cutis.training.run import train
+from cutis.training.run import Data, train
+from tests.conftest import tiny_recipe
 from tests.helpers import cutis, encoded, write_files
 
 SMALL = {"encoder": "mobilenetv3_small_050", "pretrained": False, "input_size": (96, 64), "early_size": (64, 64)}
 
 
 def small(name, **changes):
-    return RECIPES[name].model_copy(update=SMALL | {"batch_size": 6, "learning_rate": 4e-3} | changes)
+    return RECIPES[name].changed(**SMALL | {"batch_size": 6, "learning_rate": 4e-3} | changes)
 
 
-@pytest.fixture(scope="module")
-def drawn(tmp_path_factory):
-    files, labels = {}, ["image,dx,diagnosis"]
-    for seed in range(32):
-        pixels, mask = draw_lesion(seed, (128, 96), radius=0.2 + 0.15 * (seed % 2))
-        split = "train" if seed < 24 else "validation"
-        files[f"{split}/images/{seed}.jpg"] = encoded(pixels)
-        files[f"{split}/masks/{seed}_segmentation.png"] = encoded(mask, "PNG")
-        labels.append(f"{seed},{('nv', 'mel')[seed % 2]},{('small', 'large')[seed % 2]}")
-    return write_files(tmp_path_factory.mktemp("drawn"), files | {"labels.csv": "\n".join(labels).encode()})
+def quietly(*_):
+    pass
 
 
-def trained(name, recipe, data, out):
-    return train(name, recipe, data, out, source="Drawn", licence="None", report=lambda step: None)
+def samples_of(drawn, recipe):
+    return [Sample.load(example, recipe) for example in read_examples(drawn / "validation")]
 
 
 def test_a_trained_segmenter_learns_and_serves_as_a_method(drawn, tmp_path):
-    trained("segmenter", small("segmenter", steps=150), drawn, tmp_path)
-    cutis("evaluate", drawn / "validation", "--method", tmp_path, "--record", "drawn", "--out", tmp_path / "scores")
+    train("segmenter", small("segmenter", steps=150), Data(drawn), tmp_path, quietly)
+    cutis("evaluate", drawn / "validation", "--method", tmp_path, "--record", "drawn")
     scores = json.loads((tmp_path / "card.json").read_text())["scores"]["drawn"]
     assert scores["jaccard"]["value"] > 0.7
-    assert scores["by"]["diagnosis"]["large"]["images"] == 4
-    assert len((tmp_path / "scores/images.csv").read_text().splitlines()) == 9
+    assert scores["by"]["diagnosis"]["MEL"]["images"] == 3
+    assert (tmp_path / "curves.csv").read_text().splitlines()[1].startswith("150,")
 
 
 def test_a_trained_classifier_can_be_scored(drawn, tmp_path):
-    card = trained("classifier", small("classifier", steps=4), drawn, tmp_path)
+    card = train("classifier", small("classifier", steps=4, encoder="test_resnet"), Data(drawn), tmp_path, quietly)
     assert isinstance(card.calibration, ClassCalibration)
-    assert "balanced accuracy" in cutis("evaluate", drawn / "validation", "--classify", "--classifier", tmp_path)
+    assert "balanced accuracy" in cutis("evaluate", drawn / "validation", "--classifier", tmp_path)
 
 
-def test_a_resumed_run_equals_an_unbroken_one(drawn, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 2)
-    recipe = small("segmenter", steps=5)
-    samples = [Sample.load(example, recipe.input_size) for example in read_examples(drawn / "validation")]
+def test_a_resumed_run_equals_an_unbroken_one(drawn, tmp_path):
+    recipe = small("segmenter", steps=5, check_every=2)
+    samples = samples_of(drawn, recipe)
 
-    def interrupt(step):
-        if step.number == 3:
+    def interrupt(step, *_):
+        if step == 3:
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
         loop.fit(recipe, samples, samples, tmp_path / "broken.pt", interrupt)
-    resumed, unbroken = (
-        loop.fit(recipe, samples, samples, tmp_path / name, lambda step: None) for name in ("broken.pt", "whole.pt")
+    (resumed, _), (unbroken, _) = (
+        loop.fit(recipe, samples, samples, tmp_path / n, quietly) for n in ("broken.pt", "whole.pt")
     )
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
     with pytest.raises(CutisError, match="other settings"):
-        loop.fit(small("segmenter", steps=6), samples, samples, tmp_path / "whole.pt", lambda step: None)
+        loop.fit(recipe.changed(steps=6), samples, samples, tmp_path / "whole.pt", quietly)
+
+
+def test_training_stops_early_and_keeps_its_best_weights(drawn, tmp_path):
+    recipe = tiny_recipe("resunet").changed(steps=500, check_every=3, patience=2, schedule="constant")
+    samples = samples_of(drawn, recipe)
+    network, checks = loop.fit(recipe, samples, samples, tmp_path / "run.pt", quietly)
+    assert checks[-1].step < 500
+    kept = loop.objective_of(recipe).score(loop.predict(network, samples), samples)
+    assert kept == pytest.approx(checks[-3].score) == max(check.score for check in checks)
+
+
+@pytest.mark.parametrize(
+    ("name", "millions"),
+    [
+        ("deeplabv3plus", 26.7),
+        ("resunet", 37.3),
+        ("unet", 31),
+        ("segnet", 29.4),
+        ("vgg16-3", 14.7),
+        ("inception-v3", 21.8),
+    ],
+)
+def test_the_papers_networks_run_at_their_full_size(name, millions):
+    recipe = find_recipe(name)
+    with torch.device("meta"):
+        network = build(recipe).eval()
+        [output] = network(torch.zeros(1, *recipe.input_size, 3))
+    assert output.shape[:-2] == ((1, len(recipe.classes)) if recipe.task == "classification" else (1,))
+    assert sum(part.numel() for part in network.parameters()) / 1e6 == pytest.approx(millions, abs=0.1)
+
+
+def test_a_wrong_setting_is_named(drawn):
+    assert "batch_sise" in cutis("train", "resunet", "--data", drawn, "--set", "batch_sise=4", fails=True)
 
 
 def test_a_photograph_is_turned_upright_to_meet_its_mask(tmp_path):
@@ -77,4 +103,4 @@ def test_a_photograph_is_turned_upright_to_meet_its_mask(tmp_path):
     exif[0x0112] = 3
     upside_down = encoded(pixels[::-1, ::-1].copy(), "PNG", exif=exif)
     write_files(tmp_path, {"images/a.png": upside_down, "masks/a_segmentation.png": encoded(mask, "PNG")})
-    assert (Sample.load(read_examples(tmp_path)[0], (128, 96)).pixels == pixels).all()
+    assert (Sample.load(read_examples(tmp_path)[0], small("segmenter", input_size=(128, 96))).pixels == pixels).all()

@@ -2,12 +2,14 @@
 
 import io
 import os
+import re
 import uuid
 from unittest import mock
 
 import pytest
 from sqlalchemy import NullPool, create_engine, delete
 
+from benchmarks.running import clean_environment
 from cutis.local.servers import start_servers
 from cutis.local.supervisor import Supervisor
 from cutis.schemas.base import Role
@@ -19,7 +21,7 @@ from cutis.settings import Settings
 from cutis.storage.database import driver_url
 from cutis.storage.tables import jobs
 from cutis_web.app import create_app
-from tests.helpers import clean_environment, lesion_jpeg
+from tests.helpers import lesion_jpeg
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +50,12 @@ def owner(servers):
 @pytest.fixture(scope="session")
 def app(servers):
     return create_app(servers)
+
+
+def log_in(app, login, password, query=""):
+    browser = app.test_client()
+    csrf = re.search(r'name="csrf_token"[^>]*value="([^"]+)', browser.get("/login").text)[1]
+    return browser, browser.post(f"/login{query}", data={"login": login, "password": password, "csrf_token": csrf})
 
 
 class Clinic:
@@ -82,6 +90,21 @@ class Clinic:
         return self.call(
             "POST", f"/studies/{study}/sheet", status, data={"sheet": (io.BytesIO(text.encode()), "a.csv")}
         )
+
+    def correct(self, image, mask, status=200, version=None):
+        form = {"mask": (io.BytesIO(mask), "mask.png"), "mask_version": version or image["mask_version"]}
+        return self.call("POST", f"/images/{image['id']}/masks", status, data=form)
+
+    def judge(self, image, verdict, status=200):
+        review = {"image_id": image["id"], "mask_version": image["mask_version"], "verdict": verdict}
+        return self.call("POST", "/reviews", status, json=review)
+
+    def objects(self):
+        return self.servers.objects.keys(f"{self.account.clinic_id}/")
+
+    def browser(self):
+        browser, _ = log_in(self.http.application, self.name, self.password)
+        return browser
 
     def images(self, **query):
         """After all waiting work is done."""

@@ -1,3 +1,5 @@
+import errno
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,7 +8,10 @@ from sqlalchemy import func, select, update
 from cutis import pipeline
 from cutis.concerns import FAILED_ALONE
 from cutis.errors import UnavailableError
-from cutis.services import ledger, packs, stages
+from cutis.logs import Formatter
+from cutis.models import runtime
+from cutis.services import analysis, ledger, packs, stages
+from cutis.services.chunks import Chunk
 from cutis.services.queues import Queue
 from cutis.storage.tables import jobs
 from tests.helpers import lesion_jpeg
@@ -29,17 +34,18 @@ def test_workers_at_once_never_claim_the_same_job(clinic, servers):
     assert len(ids) == len(set(ids)) == 40
 
 
-def test_a_dead_workers_jobs_are_taken_over_and_its_late_commit_is_dropped(clinic, servers, owner):
+def test_a_dead_workers_jobs_are_taken_over_and_its_late_commit_is_dropped(clinic, servers, owner, monkeypatch):
     clinic.send_lesions(3)
     up_to_measuring(servers)
-    slow = stages._Chunk(servers, ledger.claim(servers, Queue.CPU))
-    rows, working = slow._rows(), slow._unpack("working")
+    slow = Chunk(servers, ledger.claim(servers, Queue.CPU))
+    rows, working = slow.rows(), packs.read_packs(servers, "working", slow.claim.jobs)
     assert ledger.claim(servers, Queue.CPU) is None
     expire_leases(owner)
     assert [image["status"] for image in clinic.images()] == ["ok"] * 3
 
-    slow._rows, slow._unpack = lambda: rows, lambda kind: working
-    slow.measure()
+    slow.rows = lambda: rows
+    monkeypatch.setattr(packs, "read_packs", lambda *_: working)
+    analysis.measure(slow)
     assert [image["mask_version"] for image in clinic.images()] == [1] * 3
 
 
@@ -50,9 +56,10 @@ def test_an_image_that_keeps_failing_is_set_aside_without_its_chunk(clinic, monk
     assert [image["reason"] for image in clinic.images()] == ["", FAILED_ALONE, ""]
 
 
-def test_a_server_that_is_down_does_not_count_against_an_image(clinic, servers, owner):
+@pytest.mark.parametrize("outage", [UnavailableError("down"), OSError(errno.ENOSPC, "full")], ids=str)
+def test_an_outage_does_not_count_against_an_image(clinic, servers, owner, outage):
     def down(key):
-        raise UnavailableError("down")
+        raise outage
 
     clinic.send_lesions(1)
     with pytest.MonkeyPatch.context() as patch:
@@ -107,8 +114,32 @@ def test_a_model_that_does_not_run_does_not_count_against_an_image(clinic, serve
     clinic.send_lesions(1)
     stages.work_on_one_chunk(servers, Queue.CPU)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline, "load_runner", lambda folder: 1 / 0)
+        patch.setattr(runtime, "load_runner", lambda *_: 1 / 0)
         for _ in range(2 * ledger.MOST_FAILURES):
             assert stages.work_on_one_chunk(servers, Queue.GPU)
             expire_leases(owner)
     assert clinic.images()[0]["status"] == "ok"
+
+
+def test_cancelling_keeps_files_and_earlier_results_and_a_retry_finishes(clinic, servers):
+    study = clinic.send_lesions(2)
+    before = clinic.images()
+    clinic.send({"new.jpg": lesion_jpeg(3)})
+    clinic.call("POST", f"/studies/{study}/reanalysis")
+    stages.work_on_one_chunk(servers, Queue.CPU)
+    clinic.sheet(study, "file,mm_per_pixel\n01,0.05\n")
+    clinic.call("POST", f"/studies/{study}/cancellation")
+    same, calibrated, new = clinic.images()
+    assert (same, calibrated["mask_version"], calibrated["calibration"]) == (before[0], 1, "sheet")
+    assert "cancelled" in new["reason"]
+    clinic.call("POST", f"/studies/{study}/retry")
+    assert [(image["status"], image["mask_version"]) for image in clinic.images()] == [("ok", 1)] * 3
+
+
+def test_a_failure_is_logged_with_ids_and_without_the_errors_words(clinic, servers, monkeypatch, caplog):
+    patient = "".join(("Nov", "ak"))
+    study, _ = clinic.send({f"{patient}.jpg": lesion_jpeg()})
+    monkeypatch.setattr(pipeline, "read_photo", lambda content: int(patient))
+    stages.work_on_one_chunk(servers, Queue.CPU)
+    [line] = (Formatter().format(record) for record in caplog.records if record.exc_info)
+    assert (json.loads(line)["study_ids"], "ValueError" in line, patient in line) == ([study], True, False)

@@ -8,6 +8,7 @@ import typer
 from cutis.cli.training import require_training
 
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond this machine, put TLS in front.")]
+Processes = Annotated[int | None, typer.Option(min=1, help="[default: by the machine's cores and GPUs]")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The portal's port.")]
 
 
@@ -23,7 +24,7 @@ def worker(
     queue: Annotated[
         Literal["cpu", "gpu", "training"], typer.Argument(help="gpu segments, on the CPU if there is no CUDA.")
     ],
-    processes: Annotated[int | None, typer.Option(min=1)] = None,
+    processes: Processes = None,
 ) -> None:
     """Run one worker against the servers in the settings. On SIGTERM it finishes its work first."""
     from cutis.local.commands import worker_command
@@ -33,11 +34,11 @@ def worker(
     _become(worker_command(queue, processes))
 
 
-def web(port: Port = 8000, host: Host = "127.0.0.1") -> None:
+def web(port: Port = 8000, host: Host = "127.0.0.1", processes: Processes = None) -> None:
     """Run the portal and the API against the servers in the settings."""
     from cutis.local.commands import web_command
 
-    _become(web_command(host, port))
+    _become(web_command(host, port, processes))
 
 
 def _become(command: list[str]) -> None:

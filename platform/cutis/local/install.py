@@ -17,9 +17,13 @@ _DONE = "installed"
 
 
 def server_programs() -> Path:
-    """The folder of programs, installed now if need be."""
+    return programs("PostgreSQL, Redis and MinIO", _PACKAGES)
+
+
+def programs(what: str, packages: tuple[str, ...]) -> Path:
+    """The folder of these packages' programs, installed now if need be."""
     cache = folders.cache()
-    prefix = cache / f"servers-{hashlib.sha256(repr(_PACKAGES).encode()).hexdigest()[:8]}"
+    prefix = cache / f"servers-{hashlib.sha256(repr(packages).encode()).hexdigest()[:8]}"
     if not (prefix / _DONE).exists():
         if not cache.exists():
             cache.mkdir(parents=True)
@@ -27,25 +31,25 @@ def server_programs() -> Path:
         with (cache / "install.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (prefix / _DONE).exists():
-                print("Installing PostgreSQL, Redis and MinIO. This happens once.", file=sys.stderr)
+                print(f"Installing {what}. This happens once.", file=sys.stderr)
                 # In a child, judged by its marker: the installer has crashed at exit with its work done.
-                subprocess.run([sys.executable, "-m", __name__, prefix], check=False, umask=0o022)
+                subprocess.run([sys.executable, "-m", __name__, prefix, *packages], check=False, umask=0o022)
     if not (prefix / _DONE).exists():
-        raise CutisError("The servers could not be installed. Check the network, or use outside servers.")
+        raise CutisError(f"{what} could not be installed. Check the network, or use outside servers.")
     return prefix / "bin"
 
 
-async def _install(prefix: Path) -> None:
+async def _install(prefix: Path, packages: list[str]) -> None:
     import rattler
 
     shutil.rmtree(prefix, ignore_errors=True)
     gateway = rattler.Gateway(cache_dir=prefix.parent / "index")
     records = await rattler.solve(
-        ["conda-forge"], _PACKAGES, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
+        ["conda-forge"], packages, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
     )
     await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
     (prefix / _DONE).touch()
 
 
 if __name__ == "__main__":
-    asyncio.run(_install(Path(sys.argv[1])))
+    asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))

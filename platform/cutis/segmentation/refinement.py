@@ -18,7 +18,9 @@ def hysteresis(probability: Floats) -> Mask:
     markers = (probability > level / 255) & (probability >= _STRONG)
     count, parts, statistics, _ = cv2.connectedComponentsWithStats((probability >= _WEAK).view(np.uint8))
     kept = (np.bincount(parts[markers], minlength=count) > 0) & (statistics[:, cv2.CC_STAT_AREA] >= _LEAST_PIXELS)
-    contours, _ = cv2.findContours(kept[np.asarray(parts, np.int32)].view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    contours, _ = cv2.findContours(
+        kept[np.asarray(parts, np.int32)].view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
     return np.asarray(cv2.drawContours(np.zeros(parts.shape, np.uint8), contours, -1, (1,), cv2.FILLED) > 0)
 
 

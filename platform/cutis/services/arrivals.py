@@ -65,7 +65,7 @@ class Intake:
             # Recorded before its object, so that after a crash the object is found and deleted.
             contents.hold(connection, self.clinic_id, sizes, doubtful=True)
 
-        with self.servers.database.clinic(self.clinic_id) as connection:
+        with self.servers.database.clinic(self.clinic_id, slow=True) as connection:
             self.hold_study(connection)
             contents.hold(connection, self.clinic_id, sizes, doubtful=False)
             for sha256, one in files.items():

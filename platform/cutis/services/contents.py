@@ -61,7 +61,7 @@ def delete_unused(servers: Servers, clinic_id: int) -> None:
     used = exists().where(images.c.clinic_id == clinic_id, images.c.sha256 == contents.c.sha256)
     doubted = select(contents.c.sha256).where(ours, contents.c.doubtful).limit(_BATCH).with_for_update(skip_locked=True)
     while True:
-        with servers.database.clinic(clinic_id) as connection:
+        with servers.database.clinic(clinic_id, slow=True) as connection:
             if not connection.scalar(select(func.pg_try_advisory_xact_lock_shared(*BACKUP_LOCK))):
                 return
             if not (hashes := connection.scalars(doubted).all()):

@@ -26,7 +26,7 @@ def overview(access: Access) -> Operations:
 def backlog(servers: Servers) -> dict[str, int]:
     """Queued and running jobs by queue, from the view that KEDA reads too."""
     with servers.database.dispatcher() as connection:
-        return dict(connection.execute(text("SELECT queue, jobs FROM backlog")).tuples().all())
+        return dict(connection.execute(text("SELECT queue, jobs FROM backlog")).all())
 
 
 def metrics(servers: Servers) -> bytes:

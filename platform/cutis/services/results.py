@@ -88,9 +88,7 @@ def add_versions(
         return {}
     theirs = table.c.image_id.in_(rows)
     last = dict(
-        connection.execute(select(table.c.image_id, func.max(table.c.version)).where(theirs).group_by("image_id"))
-        .tuples()
-        .all()
+        connection.execute(select(table.c.image_id, func.max(table.c.version)).where(theirs).group_by("image_id")).all()
     )
     if last:
         connection.execute(update(table).where(theirs, table.c.is_current).values(is_current=False))

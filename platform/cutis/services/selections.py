@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, Select, func, select
+from sqlalchemy import ColumnElement, FromClause, Select, Text, func, select
 
 from cutis.concerns import NOT_CLASSIFIED, Status
 from cutis.features.catalogue import FEATURES
@@ -68,7 +68,7 @@ def lean_source(selection: Selection, *also: str) -> FromClause:
 
 def starts_with(folded: ColumnElement[str], start: ColumnElement[str]) -> ColumnElement[bool]:
     """As a range, since LIKE cannot use an index under row-level security."""
-    return folded.between(start.collate("C"), start.concat(_LAST_CHARACTER).collate("C"))
+    return (folded >= start) & (folded <= start.concat(_LAST_CHARACTER))
 
 
 def _conditions(access: Access, selection: Selection) -> list[ColumnElement[bool]]:
@@ -90,7 +90,7 @@ def _conditions(access: Access, selection: Selection) -> list[ColumnElement[bool
         found.append(
             starts_with(
                 images.c.stem,
-                func.regexp_replace(func.lower(selection.file), BARE_NAME, "", "g", type_=images.c.stem.type),
+                func.regexp_replace(func.lower(selection.file), BARE_NAME, "", "g", type_=Text),
             )
         )
     if selection.patient:

@@ -20,6 +20,8 @@ _log = logging.getLogger(__name__)
 def sweep(servers: Servers, queue: Queue) -> None:
     while True:
         with _surviving():
+            if servers.settings.heartbeat_file:
+                servers.settings.heartbeat_file.touch()
             servers.queues.beat(queue, f"{socket.gethostname()}-{os.getpid()}")
             if ledger.work_waits(servers, queue):
                 servers.queues.wake(queue)

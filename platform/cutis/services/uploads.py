@@ -25,7 +25,7 @@ def manifest(access: Access, study_id: int) -> Manifest:
     with access.reading() as connection:
         access.require(connection, studies, study_id, "study")
         rows = connection.execute(query.where(access.owns(images), images.c.study_id == study_id))
-        return Manifest(files=dict(rows.tuples().all()))
+        return Manifest(files=dict(rows.all()))
 
 
 def add_files(access: Access, study_id: int, files: Iterable[tuple[str, IO[bytes]]]) -> Receipts:

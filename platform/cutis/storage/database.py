@@ -7,12 +7,13 @@ from typing import Any, cast
 import psycopg
 from sqlalchemy import URL, Connection, NullPool, create_engine, event, make_url, text
 from sqlalchemy.engine.interfaces import DBAPIConnection
-from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError, TimeoutError
 
 from cutis.errors import UnavailableError
 
 # Without these, a machine that is cut off would wait a quarter of an hour for the network to give up.
 _PATIENCE = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 3, "tcp_user_timeout": 20_000}
+_AWAY = "The database is not available. Try again in a moment."
 _SESSION = {
     # The login owns the tables, and owners are exempt from row-level security.
     "role": "cutis_clinic",
@@ -24,6 +25,8 @@ _SESSION = {
     "tcp_keepalives_idle": "5",
     "tcp_keepalives_interval": "3",
     "tcp_user_timeout": "20000",
+    # The same for a frozen process, or one behind a pooler.
+    "idle_in_transaction_session_timeout": "30000",
 }
 
 
@@ -38,8 +41,11 @@ class Database:
         event.listen(self._engine, "connect", _set_up_session)
 
     @contextmanager
-    def clinic(self, clinic_id: int) -> Iterator[Connection]:
+    def clinic(self, clinic_id: int, slow: bool = False) -> Iterator[Connection]:
+        """`slow` is for a transaction that waits for the object store."""
         with self._transaction() as connection:
+            if slow:
+                connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '10min'"))
             connection.execute(text("SELECT set_config('cutis.clinic_id', :id, true)"), {"id": str(clinic_id)})
             yield connection
 
@@ -67,7 +73,11 @@ class Database:
             with self._engine.begin() as connection:
                 yield connection
         except (OperationalError, InterfaceError, TimeoutError, psycopg.OperationalError) as error:
-            raise UnavailableError("The database is not available. Try again in a moment.") from error
+            raise UnavailableError(_AWAY) from error
+        except InternalError as error:
+            if not error.connection_invalidated:
+                raise
+            raise UnavailableError(_AWAY) from error
 
 
 def raw_cursor(connection: Connection) -> psycopg.Cursor[Any]:

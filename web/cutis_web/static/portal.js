@@ -34,7 +34,7 @@ const SET_UP = {
   "[data-watch]": (part) => watch(part),
   "#upload": setUpUpload,
   "#viewer": setUpViewer,
-  "#review": setUpReview,
+  "#reviewing": setUpReview,
   "#histogram": setUpHistogram,
 };
 for (const [selector, setUp] of Object.entries(SET_UP)) document.querySelectorAll(selector).forEach(setUp);
