@@ -114,6 +114,7 @@ def fault_run(images: Path, scratch: Path, faults: int, seed: int = 0, **variabl
     with ExitStack() as stack:
         small_disk = stack.enter_context(_small_disk(scratch / "home"))
         platform = stack.enter_context(Platform(scratch / "home", **hook, **variables))
+        stack.callback(shutil.copytree, platform.home / "logs", scratch / "logs")
         entries, sender = stack.enter_context(collect([images])), stack.enter_context(ThreadPoolExecutor(1))
         kinds, client = Faults(platform, chance, hook["FAILING_GPU"], small_disk).kinds, platform.client
         study = client.open_study(_STUDY)

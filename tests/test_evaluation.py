@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from sklearn import metrics
 
 from cutis.errors import CutisError
 from cutis.evaluation import summaries
-from cutis.evaluation.datasets import read_examples, training_and_validation
+from cutis.evaluation.datasets import Example, read_examples, training_and_validation
 from cutis.evaluation.scoring import Run
+from cutis.intake.entries import Entry
 from cutis.segmentation.overlap import overlap_scores, polygon_area
 from tests.helpers import cutis, lesion_jpeg, lesion_mask, write_files
 
@@ -144,3 +146,21 @@ def test_a_patient_never_lies_on_both_sides_of_a_split(tmp_path):
     assert not {one.group for one in training} & {one.group for one in validation}
     with pytest.raises(CutisError, match="40 of 40 images have no mask"):
         read_examples(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("folder", "split"),
+    [
+        ("Testing", "test"),
+        ("TestData", "test"),
+        ("train_val_test/test", "test"),
+        ("ISIC_Validation_Data", "validation"),
+        ("latest", None),
+    ],
+)
+def test_a_split_is_known_by_its_folder(folder, split):
+    assert Example(Entry(f"{folder}/images/a.jpg", Path()), None, {}).split == split
+
+
+def test_splits_are_not_scored_together(drawn):
+    assert "Choose a --split" in cutis("evaluate", drawn, fails=True)

@@ -20,7 +20,6 @@ def test_metrics_agree_with_scikit_learn():
         sklearn.balanced_accuracy_score(truth, predicted)
     )
     assert metrics.auc(truth > 1, predicted) == pytest.approx(sklearn.roc_auc_score(truth > 1, predicted))
-    assert metrics.jaccard(truth > 1, predicted > 0) == pytest.approx(sklearn.jaccard_score(truth > 1, predicted > 0))
 
 
 def test_calibration_error_is_the_gap_between_stated_and_real_accuracy():

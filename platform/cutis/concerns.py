@@ -5,6 +5,7 @@ from enum import StrEnum
 
 FAILED_ALONE = "Analysing this image failed, even on its own. Save it again as a JPEG, and send that."
 CANCELLED = "The analysis was cancelled. Retry it, or send the file again."
+NOT_UNPACKED = "The zip was not unpacked to its end. Send it again, or unpack it and send its files."
 OUTLINE_REJECTED = "A reviewer rejected the outline. Correct it, or take the photograph again."
 
 
@@ -21,6 +22,8 @@ class Concern(StrEnum):
     TOO_SMALL = "too_small"
     LOW_CONFIDENCE = "low_confidence"
     NO_CONFIDENCE = "no_confidence"
+    PICKED = "picked"
+    REJECTED_BEFORE = "rejected_before"
     SEVERAL_LESIONS = "several_lesions"
     HOLES_FILLED = "holes_filled"
     CUT_OFF = "cut_off"
@@ -45,6 +48,8 @@ _WORDS = {
     Concern.TOO_SMALL: "The lesion is too small in the picture to measure.",
     Concern.LOW_CONFIDENCE: "Confidence in the outline is low.",
     Concern.NO_CONFIDENCE: "This method cannot tell when its outline is wrong.",
+    Concern.PICKED: "A person picked this lesion, but has not checked its outline.",
+    Concern.REJECTED_BEFORE: "A reviewer rejected an earlier outline of this image.",
     Concern.SEVERAL_LESIONS: "There may be several lesions; only the largest is measured.",
     Concern.HOLES_FILLED: "The mask had large holes, which are measured as lesion.",
     Concern.CUT_OFF: "The lesion is cut off by the frame, so its measurements are partial.",

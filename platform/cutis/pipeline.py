@@ -1,7 +1,7 @@
 """Prepare, segment, measure. The command line runs the stages back to back; the platform runs them on its queues."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cutis.arrays import Pixels, Size
@@ -39,6 +39,7 @@ class Context:
     facts: Facts = field(default_factory=Facts)
     ruler_mm_per_pixel: float | None = None
     profile: DeviceProfile | None = None
+    rejected_before: bool = False
 
 
 _NO_CONTEXT = Context()
@@ -134,7 +135,10 @@ class Pipeline:
         return estimate_classes(outputs["evidence"], self.classifier.card) if "evidence" in outputs else None
 
     def finish(self, prepared: Prepared, outputs: Outputs, context: Context = _NO_CONTEXT) -> Result:
-        return measure(prepared, self.method.outline(outputs, prepared.working), context, self.estimate(outputs))
+        outline = self.method.outline(outputs, prepared.working)
+        if context.rejected_before:
+            outline = replace(outline, concerns=outline.concerns | {Concern.REJECTED_BEFORE})
+        return measure(prepared, outline, context, self.estimate(outputs))
 
     def analyze(self, content: bytes, context: Context = _NO_CONTEXT, classify: bool = False) -> Result:
         """All three stages on one image file. Raises RejectedImageError if it cannot be read."""

@@ -119,6 +119,7 @@ def test_an_ambiguous_date_is_asked_about_and_a_bad_file_explained(page):
     page.locator(".tile", has_text="Outlined automatically, not reviewed").click()
     expect(page.get_by_label("Date", exact=True)).to_have_value("2025-02-01")
 
+    page.wait_for_load_state()
     page.get_by_label("Skin type").select_option("VI")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("outside what was validated")).to_be_visible()
@@ -154,7 +155,7 @@ def test_reviewing_by_keyboard_and_correcting_by_mouse_and_touch(page, platform,
     stroke((200, 190), (200, 260))
     stroke((290, 100), (380, 100))
     page.keyboard.type("ze+")
-    stroke((200, 45), (200, 90))
+    stroke((200, 54), (200, 90))
     client.correct(queue[3], lesion_mask())
     page.keyboard.press("s")
     expect(page.get_by_role("alert")).to_contain_text("Your drawing is still here")

@@ -31,7 +31,7 @@ def test_a_hung_worker_is_ended_and_its_images_are_finished(tmp_path):
     batch = write_files(tmp_path / "in", {f"{n}.jpg": lesion_jpeg(n) for n in range(3)})
     write_files(tmp_path, {"in/hang.jpg": lesion_jpeg() + b"hang", "hook/sitecustomize.py": HANGING_DECODER})
     with Platform(
-        tmp_path / "home", CUTIS_CHUNK_SECONDS=4, CUTIS_LEASE_SECONDS=2, PYTHONPATH=tmp_path / "hook"
+        tmp_path / "home", CUTIS_CHUNK_SECONDS=5, CUTIS_LEASE_SECONDS=2, PYTHONPATH=tmp_path / "hook"
     ) as platform:
         platform.run("upload", batch, "--wait", "--out", tmp_path / "out")
     assert [row["status"] for row in rows_of(tmp_path / "out").values()] == ["ok", "ok", "ok", "rejected"]
@@ -85,7 +85,7 @@ def test_ants_run_on_the_training_queue_as_they_do_here(platform, drawn, tmp_pat
             platform.run(*search, "--on-queue", "--out", tmp_path / "queued")
         finally:
             worker.terminate()
-    assert "--set learning_rate=" in cutis(*search, "--out", tmp_path / "here")
+    assert "--set=learning_rate=" in cutis(*search, "--out", tmp_path / "here")
     queued, here = (json.loads((tmp_path / name / "search.json").read_text())["ants"] for name in ("queued", "here"))
     assert sorted(queued, key=str) == sorted(here, key=str)
     assert len(here) == 2

@@ -56,7 +56,9 @@ def test_a_workbook_reads_the_same_and_its_problems_name_its_own_rows():
 def test_public_archives_column_names_are_known():
     ham = b"lesion_id,image_id,dx,dx_type,age,sex,localization\nHAM_1,ISIC_1,bkl,histo,80.0,unknown,scalp\n"
     isic = b"isic_id,age_approx,anatom_site_general,image_type,sex\nISIC_1,45,head/neck,clinical: close-up,F\n"
-    assert read_sheet(ham)[0].facts == Facts(lesion="HAM_1", diagnosis="bkl", age=80, site="scalp")
+    assert read_sheet(ham)[0].facts == Facts(
+        lesion="HAM_1", diagnosis="bkl", diagnosis_basis="histo", age=80, site="scalp"
+    )
     assert read_sheet(isic)[0].facts == Facts(age=45, site="head/neck", image_type="clinical", sex="female")
 
 
@@ -141,3 +143,13 @@ def test_a_cell_merged_over_rows_holds_for_each_of_them():
         sheet.write_column("C5", ["a", "b", "c"])
         sheet.merge_range("D5:D6", "007")
     assert [row.facts.patient for row in read_sheet(file.getvalue())] == ["007", "007", None]
+
+
+def test_a_stray_cell_far_away_is_named_and_not_loaded():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_column("A1", ["file", "a"])
+        sheet.write("Z1048576", "x")
+    with pytest.raises(CutisError, match="column Z, row 1,048,576"):
+        read_sheet(file.getvalue())

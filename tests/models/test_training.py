@@ -9,6 +9,7 @@ from cutis.errors import CutisError
 from cutis.evaluation.datasets import read_examples
 from cutis.models.building import build
 from cutis.models.card import ClassCalibration
+from cutis.models.classes import THREE_CANCERS
 from cutis.training import loop
 from cutis.training.cookbook import RECIPES, find_recipe
 from cutis.training.objectives import Sample
@@ -41,9 +42,20 @@ def test_a_trained_segmenter_learns_and_serves_as_a_method(drawn, tmp_path):
 
 
 def test_a_trained_classifier_can_be_scored(drawn, tmp_path):
-    card = train("classifier", small("classifier", steps=4, encoder="test_resnet"), Data(drawn), tmp_path, quietly)
+    card = train(
+        "classifier",
+        small("classifier", steps=4, encoder="test_resnet", classes=THREE_CANCERS),
+        Data(drawn),
+        tmp_path,
+        quietly,
+    )
     assert isinstance(card.calibration, ClassCalibration)
     assert "balanced accuracy" in cutis("evaluate", drawn / "validation", "--classifier", tmp_path)
+
+
+def test_a_classifier_is_not_trained_on_cancers_alone(drawn, tmp_path):
+    with pytest.raises(CutisError, match="No training image is labelled nv or bkl"):
+        train("classifier", small("classifier"), Data(drawn), tmp_path, quietly)
 
 
 def test_a_resumed_run_equals_an_unbroken_one(drawn, tmp_path):
@@ -60,8 +72,9 @@ def test_a_resumed_run_equals_an_unbroken_one(drawn, tmp_path):
         loop.fit(recipe, samples, samples, tmp_path / n, quietly) for n in ("broken.pt", "whole.pt")
     )
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
-    with pytest.raises(CutisError, match="other settings"):
-        loop.fit(recipe.changed(steps=6), samples, samples, tmp_path / "whole.pt", quietly)
+    for other in ((recipe.changed(steps=6), samples), (recipe, samples[1:])):
+        with pytest.raises(CutisError, match="other settings or data"):
+            loop.fit(*other, samples, tmp_path / "whole.pt", quietly)
 
 
 def test_training_stops_early_and_keeps_its_best_weights(drawn, tmp_path):
@@ -77,7 +90,7 @@ def test_training_stops_early_and_keeps_its_best_weights(drawn, tmp_path):
     ("name", "millions"),
     [
         ("deeplabv3plus", 26.7),
-        ("resunet", 37.3),
+        ("resunet", 43.6),
         ("unet", 31),
         ("segnet", 29.4),
         ("vgg16-3", 14.7),

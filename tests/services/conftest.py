@@ -75,7 +75,7 @@ class Clinic:
         headers = {"Authorization": f"Bearer {token or self.token}"}
         response = self.http.open(f"/api/v1{path}", method=method, headers=headers, **options)
         assert response.status_code == status, response.text
-        return response.json if response.is_json else response.data
+        return response.json if response.is_json and response.data else response.data
 
     def send(self, files, name="Study"):
         study = self.call("POST", "/studies", json={"name": name})["id"]

@@ -148,7 +148,7 @@ def test_each_role_does_what_it_may_and_no_more(app, ids, clinic, servers, role)
 def test_the_audit_log_says_who_saw_what_without_patient_data_and_cannot_be_changed(ids, clinic, servers):
     token = clinic.token_for(Role.READ_ONLY)
     clinic.call("GET", "/images", token=token, query_string={"patient": "Secret patient", "study_id": ids["study_id"]})
-    clinic.call("GET", f"/images/{ids['image_id']}/original", token=token)
+    clinic.call("GET", "/exports/results.csv", token=token)
     clinic.call("DELETE", f"/images/{ids['image_id']}/ruler", 403, token)
     clinic.call("PATCH", f"/images/{ids['image_id']}", json={"age": 41})
     entries = clinic.call("GET", f"/audit?image_id={ids['image_id']}")["entries"][:4]

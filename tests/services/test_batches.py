@@ -33,8 +33,8 @@ def test_a_worker_unpacks_a_zip_and_loses_none_of_its_files(clinic, servers, mon
     assert (outcomes, clinic.call("GET", f"/studies/{study}")["unpacking"]) == (["stored"] * 2, 1)
     assert "still being unpacked" in clinic.sheet(study, "file,age\nb,1", 409)["message"]
     found = reasons(clinic)
-    assert "empty" in found.pop("b.jpg")
-    assert found == dict.fromkeys(("a.jpg", "c/a.jpg", "day.zip/a.jpg", "in.zip/é.jpg"), "")
+    assert "empty" in found.pop("day.zip/b.jpg")
+    assert found == dict.fromkeys(("a.jpg", "day.zip/c/a.jpg", "day.zip/a.jpg", "day.zip/in.zip/é.jpg"), "")
     assert servers.objects.keys(f"parts/{clinic.account.clinic_id}/") == []
     assert clinic.send({"day.zip": zipped(files)})[1] == ["already stored"]
 
@@ -48,7 +48,16 @@ def test_a_bad_zip_has_its_reason_and_can_be_replaced(clinic, content, why):
     clinic.send({"a.zip": content})
     assert why in reasons(clinic)["a.zip"]
     clinic.send({"a.zip": zipped({"a.jpg": lesion_jpeg()})})
-    assert reasons(clinic) == {"a.jpg": ""}
+    assert reasons(clinic) == {"a.zip/a.jpg": ""}
+
+
+def test_two_zips_with_the_same_names_inside_stay_apart(clinic):
+    clinic.send({"day.zip": zipped({"1.jpg": lesion_jpeg(0)})})
+    clinic.images()
+    study, _ = clinic.send({"day.zip": zipped({"1.jpg": lesion_jpeg(1), "1_mask.png": lesion_mask(1)})})
+    compared = {image["file"]: bool(image["overlap"]) for image in clinic.images()}
+    assert compared == {"day.zip/1.jpg": False, "day (2).zip/1.jpg": True}
+    assert "Give its whole path" in clinic.sheet(study, "file,patient\n1.jpg,P", 422)["message"]
 
 
 def test_a_zip_in_parts_resumes_with_only_the_missing_ones(clinic):
@@ -71,7 +80,7 @@ def test_a_zip_in_parts_resumes_with_only_the_missing_ones(clinic):
     for number in (0, 2):
         put(number, parts[number])
     assert announce()["missing"] == []
-    assert reasons(clinic) == {"a.jpg": "", "b.jpg": ""}
+    assert reasons(clinic) == {"a.zip/a.jpg": "", "a.zip/b.jpg": ""}
 
 
 def test_a_mask_finds_its_image_whichever_comes_first_and_follows_corrections(clinic):
@@ -88,7 +97,9 @@ def test_a_mask_finds_its_image_whichever_comes_first_and_follows_corrections(cl
     clinic.correct(found["images/a.jpg"], lesion_mask())
     assert clinic.images()[-1]["overlap"]["jaccard"] > 0.995
     assert rows_of(clinic.call("GET", "/exports/results.csv"))["images/a.jpg"]["reference_mask"] == "masks/a.png"
-    assert b"corrected by people" in clinic.call("GET", f"/studies/{study}/accuracy.html")
+    report = clinic.call("GET", f"/studies/{study}/accuracy.html").decode()
+    assert "corrected by people" in report
+    assert f"{found['images/a.jpg']['overlap']['jaccard']:.3f}" in report
 
 
 def test_content_sent_twice_is_stored_once_reported_and_left_with_its_own_patient(clinic, other_clinic):
@@ -114,6 +125,7 @@ def test_nothing_but_the_original_carries_the_cameras_metadata(clinic, size):
     clinic.sheet(study, "file,patient\na,P\n")
     [image] = clinic.images()
     clinic.call("PATCH", f"/patients/{image['patient_id']}", json={"research_consent": True})
+    clinic.judge(image, "approved")
     assert clinic.call("GET", f"/images/{image['id']}/original") == original
     made = [clinic.call("GET", f"/images/{image['id']}/picture?view=photo&large={large}") for large in (0, 1)]
     made += [

@@ -21,7 +21,8 @@ from cutis.intake.photos import decode
 from cutis.schemas.search import Selection
 from cutis.services import result_tables
 from cutis.services.access import Access
-from tests.helpers import lesion_jpeg, mask_of, rows_of, unzipped
+from tests.helpers import encoded, lesion_jpeg, mask_of, rows_of, unzipped
+from tests.models.test_checks import document
 
 SHEET = """file,patient,lesion,date,age,diagnosis,site,mm_per_pixel,=Room
 00,007,Łopatka <b>,2025-01-31,95,Melanoma,Ann's back,0.05,=1+1
@@ -62,6 +63,8 @@ def test_postgresql_writes_the_csv_as_python_does(clinic, stored, servers):
     @settings(max_examples=30)
     def check(text):
         clinic.call("PATCH", f"/images/{stored[0]['id']}", json={"site": text})
+        refusal = {"file": f"{text.encode().hex()}.jpg", "reason": text}
+        clinic.call("POST", f"/studies/{stored[0]['study_id']}/refusals", json={"refusals": [refusal]})
         rows = result_tables.result_rows(Access(servers, clinic.account), Selection())
         assert export(clinic, "results.csv") == b"".join(csv_chunks(*rows))
 
@@ -112,6 +115,8 @@ def test_a_report_has_the_values_the_reviewer_and_the_warning(clinic, stored):
 
 
 def test_research_takes_only_consenting_patients_and_training_only_reviewed_masks(clinic, stored, tmp_path):
+    clinic.send({"letter.jpg": encoded(document())})
+    clinic.call("PATCH", f"/images/{clinic.images()[-1]['id']}", json={"patient": "007"})
     assert list(unzipped(export(clinic, "research.zip"))) == ["labels.csv"]
     clinic.call("PATCH", f"/patients/{stored[0]['patient_id']}", json={"research_consent": True})
     (file := tmp_path / "research.zip").write_bytes(export(clinic, "research.zip"))

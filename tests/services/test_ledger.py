@@ -132,6 +132,7 @@ def test_cancelling_keeps_files_and_earlier_results_and_a_retry_finishes(clinic,
     same, calibrated, new = clinic.images()
     assert (same, calibrated["mask_version"], calibrated["calibration"]) == (before[0], 1, "sheet")
     assert "cancelled" in new["reason"]
+    assert clinic.send({"new.jpg": lesion_jpeg(2)})[1] == ["name taken"]
     clinic.call("POST", f"/studies/{study}/retry")
     assert [(image["status"], image["mask_version"]) for image in clinic.images()] == [("ok", 1)] * 3
 

@@ -48,6 +48,15 @@ def test_erasing_a_patient_keeps_only_what_others_use(clinic):
     assert clinic.call("GET", f"/images/{left['id']}/original") == lesion_jpeg(1)
 
 
+def test_erasing_a_patient_reaches_work_that_is_under_way(clinic, servers):
+    study, _ = clinic.send({"a.jpg": lesion_jpeg(0), "a.json": b"{not LabelMe", "b.jpg": lesion_jpeg(1)})
+    clinic.sheet(study, "file,patient\na,Gone\n")
+    stages.work_on_one_chunk(servers, Queue.CPU)
+    clinic.call("DELETE", f"/patients/{clinic.call('GET', '/patients')['patients'][0]['id']}")
+    assert (len(clinic.objects()), servers.objects.keys("work/")) == (1, [])
+    assert [(image["file"], image["status"]) for image in clinic.images()] == [("b.jpg", "ok")]
+
+
 def test_erasing_a_study_leaves_no_row_and_no_object(clinic, servers, owner):
     study, _ = clinic.send({"a.jpg": LARGE, "b.zip": zipped({"b.jpg": lesion_jpeg(), "b_mask.png": lesion_mask()})})
     image = clinic.images()[0]

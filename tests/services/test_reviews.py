@@ -91,6 +91,14 @@ def test_either_of_two_lesions_can_be_picked(clinic):
         )
         columns = np.nonzero(mask_of(clinic.call("GET", f"/images/{image['id']}/mask")))[1]
         assert ((columns > 384) == (x > 384)).all()
+    assert [clinic.images()[0][name] for name in ("status", "review", "concerns")] == ["needs_review", None, ["picked"]]
+
+
+def test_a_rejected_outline_does_not_come_back_unreviewed(clinic, image):
+    clinic.judge(image, "rejected")
+    for _ in range(2):
+        clinic.call("POST", f"/studies/{image['study_id']}/reanalysis")
+        assert clinic.images()[0]["concerns"] == ["rejected_before"]
 
 
 def test_a_study_uses_only_enabled_methods_and_one_without_a_network_needs_no_gpu(clinic, servers):

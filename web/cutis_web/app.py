@@ -12,7 +12,6 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import IntegerConverter, Map
 
 from cutis.intake.limits import MAX_FILE_BYTES, MAX_SHEET_BYTES
-from cutis.logs import configure_logs
 from cutis.schemas.base import MAX_ID, Problem
 from cutis.schemas.studies import PART_BYTES
 from cutis.services.access import Servers
@@ -35,9 +34,7 @@ class _IdConverter(IntegerConverter):
 
 
 def create_app(servers: Servers | None = None) -> APIFlask:
-    if servers is None:
-        configure_logs()
-        servers = Servers.load()
+    servers = servers or Servers.load()
     settings = servers.settings
     # APIFlask's docs page would load its scripts from a CDN.
     app = APIFlask(__name__, title="Cutis", version=version("cutis"), spec_path=security.DESCRIPTION, docs_path=None)

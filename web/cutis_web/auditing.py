@@ -1,11 +1,13 @@
 """Every request with an account goes into the audit log, but for the few that show no patient data."""
 
-from urllib.parse import urlencode
+from urllib.parse import quote
 
 from flask import Response, g, request
 
+from cutis.errors import UnavailableError
 from cutis.schemas.clinic import AuditKind
 from cutis.services import audit
+from cutis_web.errors import answer
 from cutis_web.security import access
 
 _UNREMARKABLE = {"studies.get_study", "studies.put_part", "clinic.get_operations", "admin.operations", "docs.page"}
@@ -14,13 +16,16 @@ _HARMLESS = {"after", "before", "limit", "status", "review", "sort", "view", "ve
 
 
 def record(response: Response) -> Response:
-    if g.get("account") and request.endpoint and not g.get("audited") and (kind := _kind(response)):
-        # If this fails the answer is a 503, which comes through here again.
-        g.audited = True
-        shown = {name: value if _is_harmless(name, value) else "…" for name, value in request.args.items()}
-        query = urlencode({name: value for name, value in shown.items() if request.args[name]})
+    if g.get("account") and request.endpoint and (kind := _kind(response)):
+        given = ((quote(name), value) for name, value in request.args.items() if value)
+        query = "&".join(f"{name}={quote(value) if _is_harmless(name, value) else '…'}" for name, value in given)
         access().seen.update(value for name, value in (request.view_args or {}).items() if name == "image_id")
-        audit.record(access(), kind, f"{request.method} {request.path}?{query.replace('%E2%80%A6', '…')}".rstrip("?"))
+        try:
+            audit.record(access(), kind, f"{request.method} {request.path}?{query}".rstrip("?"))
+        except UnavailableError as error:
+            # Nothing is shown unrecorded. Flask's error handlers do not see what is raised here.
+            response.close()
+            return answer(503, str(error))
     return response
 
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -105,7 +106,7 @@ def tune(
     def report(ant: Ant) -> None:
         typer.echo(f"round {ant.round}: fitness {ant.fitness:.4f} with {ant.choice}")
 
-    recipe = ant_recipe(reduced).changed(seed=seed, **_changes(settings))
+    recipe = ant_recipe(reduced).changed(**{"seed": seed} | _changes(settings))
     colony = Colony(PAPER_SPACE, ants, rounds, guided=search == "colony", seed=seed)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
@@ -122,8 +123,10 @@ def tune(
         else:
             with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as processes:
                 best, *_ = colony.search(trial, processes, out / "search.json", context, report)
-    chosen = " ".join(f"--set {name}={value}" for name, value in best.choice.items())
-    typer.echo(f"The best fitness is {best.fitness:.4f}. Train it with:\n  cutis train resunet --data DATA {chosen}")
+    size = {"width": recipe.width, "input_size": "[{},{}]".format(*recipe.input_size)} if reduced else {}
+    changes = [*(f"{name}={value}" for name, value in (size | best.choice).items()), *(settings or ())]
+    chosen = shlex.join([str(data), *["--reduced"] * reduced, *(f"--set={change}" for change in changes)])
+    typer.echo(f"The best fitness is {best.fitness:.4f}. Train it with:\n  cutis train resunet --data {chosen}")
 
 
 def evaluate(

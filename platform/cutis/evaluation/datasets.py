@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +22,12 @@ from cutis.intake.photos import Photo
 # ISIC's superpixels and attribute maps, and PH2's colour regions.
 _NOT_PHOTOGRAPHS = re.compile(r"_superpixels\.|_attribute_|_roi/", re.IGNORECASE)
 _SPLIT_FOLDERS = {
-    name: re.compile(rf"(?<![a-z])({spellings})(?![a-z])[^/]*/", re.IGNORECASE)
-    for name, spellings in (("train", "train|training"), ("validation", "val|valid|validation"), ("test", "test"))
+    name: re.compile(rf"(?<![a-z])({spellings})(set|data|images)?(?![a-z])", re.IGNORECASE)
+    for name, spellings in (
+        ("train", "train|training"),
+        ("validation", "val|valid|validation"),
+        ("test", "test|testing"),
+    )
 }
 _VALIDATION_SHARE = 0.2
 
@@ -36,7 +41,14 @@ class Example:
     @property
     def split(self) -> str | None:
         place = f"{self.labels['split']}/" if self.labels.get("split") else self.image.name
-        return next((name for name, pattern in _SPLIT_FOLDERS.items() if pattern.search(place)), None)
+        for folder in reversed(place.split("/")[:-1]):
+            if len(named := [name for name, pattern in _SPLIT_FOLDERS.items() if pattern.search(folder)]) == 1:
+                return named[0]
+        if self.labels.get("split"):
+            raise CutisError(
+                f"The split of {self.image.name} is {self.labels['split']}, not train, validation or test."
+            )
+        return None
 
     @property
     def group(self) -> str:
@@ -66,6 +78,8 @@ def read_examples(data: Path, classes: tuple[str, ...] | None = None) -> list[Ex
     images = [name for name in by_name if name not in masks and split_suffix(name)[1].lower() in IMAGE_SUFFIXES]
     if not images:
         raise CutisError(f"There are no images in {data}.")
+    if shared := [stem for stem, uses in Counter(map(_stem, images)).items() if uses > 1 and stem in labels]:
+        raise CutisError(f"Several images are named {shared[0]}, so its labels could be anyone's. Rename them.")
     pairs = pair_masks(images, masks)
     examples = [
         Example(by_name[name], by_name.get(pairs.get(name, "")), labels.get(_stem(name), {})) for name in images
@@ -97,7 +111,11 @@ def _of_classes(examples: list[Example], classes: tuple[str, ...]) -> list[Examp
 
 
 def _class_of(labels: Labels, classes: tuple[str, ...]) -> str | None:
-    return next((name for key in ("dx", "diagnosis") if (name := labels.get(key, "").casefold()) in classes), None)
+    return next((name for key in ("dx", "diagnosis") if (name := _short(labels.get(key, ""))) in classes), None)
+
+
+def _short(diagnosis: str) -> str:
+    return diagnosis.casefold().replace("squamous cell carcinoma", "scc")
 
 
 def class_index(labels: Labels, classes: tuple[str, ...]) -> int:
@@ -106,13 +124,13 @@ def class_index(labels: Labels, classes: tuple[str, ...]) -> int:
 
 def training_and_validation(examples: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
     """The data's own split if it has one, or else a fifth of its patients or lesions. Test images are left out."""
-    usable = [one for one in examples if one.split != "test"]
+    tested = {one.group for one in examples if one.split == "test"}
+    usable = [one for one in examples if one.group not in tested]
     held_out = {one.group for one in usable if one.split == "validation"}
     if not held_out:
         groups = sorted({one.group for one in usable}, key=lambda key: hashlib.sha256(f"{seed}{key}".encode()).digest())
         held_out = set(groups[: max(1, round(_VALIDATION_SHARE * len(groups)))])
-    tested = {one.group for one in examples if one.split == "test"}
-    training = [one for one in usable if one.group not in held_out and one.group not in tested]
+    training = [one for one in usable if one.group not in held_out]
     if not training:
         raise CutisError("There is nothing to train on: it takes images of at least two patients or lesions.")
     return training, [one for one in usable if one.group in held_out]

@@ -59,6 +59,8 @@ class Evaluation:
     def _examples(self, classes: tuple[str, ...] | None) -> list[Example]:
         if not (found := [one for one in read_examples(self.data, classes) if self.split in (None, one.split)]):
             raise CutisError(f"{self.data} has no {self.split} split.")
+        if len({one.split for one in found} - {None}) > 1:
+            raise CutisError(f"{self.data} holds several splits, which must not be scored together. Choose a --split.")
         return found
 
     def _title(self, subject: str) -> str:

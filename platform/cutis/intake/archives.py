@@ -15,6 +15,8 @@ from cutis.intake.names import clean_name, is_litter
 
 _ENCRYPTED = 0x1
 _NAME_IS_UTF8 = 0x800
+_DIRECTORY_BYTES = 300 * MAX_STUDY_FILES
+_TOO_MANY = f"The zip holds more than {MAX_STUDY_FILES:,} files. Split it."
 
 
 class _OverLimitError(Exception):
@@ -43,6 +45,7 @@ class _Listing:
     def members(self, archive: Entry, prefix: str, depth: int) -> Iterator[Entry]:
         try:
             path = self._on_disk(archive, depth)
+            _check_directory(path)
             members = open_zip(path).infolist()
         except (*ZIP_ERRORS, ValueError):
             yield replace(archive, problem="The zip is damaged or incomplete. Make it again.")
@@ -61,6 +64,9 @@ class _Listing:
                 entry = Entry(clean_name(prefix + name), path, member.file_size, position)
                 if member.flag_bits & _ENCRYPTED:
                     yield replace(entry, problem="The zip has a password. Unpack it, and send its files.")
+                elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    # zipfile expands the other kinds without any bound.
+                    yield replace(entry, problem="The zip uses an unusual compression. Unpack it, and send its files.")
                 elif is_zip(name):
                     yield from self.members(entry, f"{entry.name}/", depth + 1)
                 else:
@@ -85,7 +91,15 @@ class _Listing:
                 "Unpack it, and send its images."
             )
         if self.files_left < 0:
-            raise _OverLimitError(f"The zip holds more than {MAX_STUDY_FILES:,} files. Split it.")
+            raise _OverLimitError(_TOO_MANY)
+
+
+def _check_directory(path: Source) -> None:
+    """ZipFile would first build an object for each of millions of entries."""
+    with path.open("rb") as file:
+        end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    if end and end[zipfile._ECD_SIZE] > _DIRECTORY_BYTES:  # type: ignore[attr-defined]
+        raise _OverLimitError(_TOO_MANY)
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +14,8 @@ import charset_normalizer
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from cutis.errors import CutisError
-from cutis.intake.limits import MAX_SHEET_BYTES, MAX_SHEET_COLUMNS, MAX_SHEET_ROWS
+from cutis.intake.entries import ZIP_ERRORS
+from cutis.intake.limits import MAX_SHEET_BYTES, MAX_SHEET_COLUMNS, MAX_SHEET_ROWS, MAX_WORKBOOK_CELLS
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -21,6 +23,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 _LONGEST_TITLE = 200
 _WORKBOOK_EXPANSION = 8
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^/>]*>')
 
 
 class NoHeaderError(CutisError):
@@ -90,16 +93,33 @@ def _text_readings(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]
 def _worksheets(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]]:
     try:
         if content.startswith(b"PK"):
-            unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            if unpacked > _WORKBOOK_EXPANSION * MAX_SHEET_BYTES:
-                raise CutisError("The workbook is too large once unpacked. Save the one sheet as CSV.")
+            _check_extent(zipfile.ZipFile(io.BytesIO(content)))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, *ZIP_ERRORS) as error:
         raise CutisError("The workbook is damaged or has a password. Save it again as xlsx or CSV.") from error
     for sheet in sheets:
         if sheet.height:
             yield partial(_unmerged, sheet)
+
+
+def _check_extent(workbook: zipfile.ZipFile) -> None:
+    """The reader holds every cell up to the farthest filled one, so one stray cell can take gigabytes."""
+    if sum(part.file_size for part in workbook.infolist()) > _WORKBOOK_EXPANSION * MAX_SHEET_BYTES:
+        raise CutisError("The workbook is too large once unpacked. Save the one sheet as CSV.")
+    cells = 0
+    for name in (name for name in workbook.namelist() if name.startswith("xl/worksheets/")):
+        letters, rows = "", 0
+        with workbook.open(name) as part:
+            while piece := part.read(2**20):
+                if found := _FILLED_CELL.findall(piece):
+                    letters = max(letters, *{one.decode() for one, _ in found}, key=lambda text: (len(text), text))
+                    rows = max(rows, int(found[-1][1]))
+        cells += rows * sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+        if cells > MAX_WORKBOOK_CELLS:
+            raise CutisError(
+                f"The workbook reaches to column {letters}, row {rows:,}. Clear stray cells, or save as CSV."
+            )
 
 
 def _unmerged(sheet: CalamineSheet) -> Iterator[list[str]]:

@@ -62,6 +62,10 @@ def unreadable(error: OSError) -> str:
     return f"The file could not be read: {error.strerror or error}."
 
 
+def close_zips() -> None:
+    _open_zip.cache_clear()
+
+
 def open_zip(path: Source) -> zipfile.ZipFile:
     return _open_zip(path, path.stat().st_mtime_ns if isinstance(path, Path) else 0, os.getpid())
 

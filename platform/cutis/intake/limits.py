@@ -17,6 +17,7 @@ FREE_ZIP_BYTES = 2**30
 MAX_SHEET_BYTES = 64 * 2**20
 MAX_SHEET_ROWS = 200_000
 MAX_SHEET_COLUMNS = 200
+MAX_WORKBOOK_CELLS = 5_000_000
 
 TOO_MANY_PIXELS = f"The image has more than {MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
 

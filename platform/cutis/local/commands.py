@@ -12,7 +12,7 @@ def web_command(host: str, port: int, processes: int | None = None) -> list[str]
     return [
         *(sys.executable, "-P", "-m", "gunicorn", "cutis_web.app:create_app()", f"--bind={address}"),
         *(f"--workers={processes}", "--worker-class=gthread", "--threads=8", "--graceful-timeout=8"),
-        *("--no-control-socket", "--config=python:cutis_web", "--log-level=warning"),
+        *("--no-control-socket", "--config=python:cutis_web.server", "--log-level=warning"),
     ]
 
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from cutis import folders
 from cutis.arrays import Pixels
 from cutis.errors import CutisError, UnavailableError
@@ -49,6 +51,9 @@ class Model:
         if file_sha256(self.folder / GRAPH_FILE) != self.card.sha256:
             raise CutisError(f"The graph in {self.folder} is not the one that its card describes.")
 
+    def try_out(self) -> None:
+        self.run([np.zeros((*self.card.input_size[::-1], 3), np.uint8)])
+
 
 def shipped(task: Task) -> dict[str, Path]:
     if task == "classification":
@@ -69,6 +74,7 @@ def installed() -> dict[str, Model]:
 
 def install(source: Model, name: str) -> Model:
     source.check()
+    source.try_out()
     target = folder_for(name)
     if target != source.folder.resolve():
         if (target / CARD_FILE).exists() and Card.read(target).sha256 != source.card.sha256:

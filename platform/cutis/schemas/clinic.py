@@ -113,7 +113,8 @@ class AuditEntry(BaseModel):
     login: str
     kind: AuditKind
     request: str
-    image_ids: list[int]
+    images: int
+    image_ids: list[int] = Field(description="The first 100")
 
 
 class AuditPage(BaseModel):

@@ -10,7 +10,7 @@ from sqlalchemy import Row, delete, select, update
 
 from cutis import pipeline
 from cutis.concerns import Concern
-from cutis.errors import NotFoundError, RejectedImageError
+from cutis.errors import NotFoundError, RejectedImageError, UnavailableError
 from cutis.exports.masks import decode_mask
 from cutis.exports.pictures import needs_preview, preview_picture
 from cutis.features.calibration import DeviceProfile
@@ -70,13 +70,17 @@ def segment(chunk: Chunk) -> None:
         rows = connection.execute(select(*jobs.c["id", "method", "classifier"]).where(chunk.claim.held)).all()
     for row in rows:
         groups[_pipeline(chunk, row)].append(row.id)
-    changes = {
-        job_id: {"stage": Stage.MEASURE, "outputs": save(outputs)}
-        for analyser, ids in groups.items()
-        for job_id, outputs in zip(ids, analyser.segment([inputs[key] for key in ids]), strict=True)
-    }
+    changes, outage = {}, None
+    for analyser, ids in groups.items():
+        try:
+            for job_id, outputs in zip(ids, analyser.segment([inputs[key] for key in ids]), strict=True):
+                changes[job_id] = {"stage": Stage.MEASURE, "outputs": save(outputs)}
+        except UnavailableError as error:
+            outage = error  # One model's trouble must not hold up the others' images.
     with chunk.committing() as (connection, _):
         chunk.advance(connection, changes)
+    if outage:
+        raise outage
 
 
 def measure(chunk: Chunk) -> None:
@@ -150,4 +154,5 @@ def _pipeline(chunk: Chunk, row: Row[Any]) -> Pipeline:
 def _context(row: Row[Any]) -> Context:
     facts = Facts(**{name: getattr(row, name) for name in MEASURED_FACTS})
     profile = DeviceProfile((row.width, row.height), row.device_scale) if row.device_scale else None
-    return Context(facts, row.ruler_mm_per_pixel, profile)
+    rejected = row.review == "rejected" or Concern.REJECTED_BEFORE in (row.concerns or ())
+    return Context(facts, row.ruler_mm_per_pixel, profile, rejected)

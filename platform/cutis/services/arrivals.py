@@ -9,7 +9,7 @@ from typing import IO, Any
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlalchemy.dialects.postgresql import distinct_on, insert
 
-from cutis.concerns import Status
+from cutis.concerns import CANCELLED, Status
 from cutis.errors import CutisError, NotFoundError, RejectedImageError
 from cutis.intake.limits import MAX_STUDY_FILES, check_file_size
 from cutis.intake.names import is_litter
@@ -95,7 +95,7 @@ class Intake:
         return (images.c.clinic_id == self.clinic_id) & (images.c.study_id == self.study_id)
 
     def _stored(self, connection: Connection, names: Sequence[str]) -> dict[str, Row[Any]]:
-        query = select(*images.c["id", "file", "sha256", "width_px"], REPLACEABLE.label("replaceable"))
+        query = select(*images.c["id", "file", "sha256", "width_px", "reason"], REPLACEABLE.label("replaceable"))
         return {row.file: row for row in connection.execute(query.where(self._in_study, images.c.file.in_(names)))}
 
     def _insert(self, connection: Connection, new: Sequence[Arrival]) -> set[str]:
@@ -132,8 +132,9 @@ def first_files(connection: Connection, clinic_id: int, hashes: Iterable[str | N
 
 
 def _gives_way(row: Row[Any], one: Arrival) -> bool:
-    """If the rejected file once had results, then only to the same content."""
-    return bool(row.replaceable and (one.sha256 == row.sha256 or (one.sha256 and row.width_px is None)))
+    """Other content replaces only a file that never was a usable image."""
+    unusable = row.width_px is None and row.reason != CANCELLED
+    return bool(row.replaceable and (one.sha256 == row.sha256 or (one.sha256 and unusable)))
 
 
 def _receipt(one: Arrival, row: Row[Any] | None, added: bool, firsts: dict[str, Twin]) -> Receipt:

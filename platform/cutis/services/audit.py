@@ -1,6 +1,6 @@
 """Who viewed, changed or exported what."""
 
-from sqlalchemy import any_, insert, literal, select
+from sqlalchemy import any_, func, insert, literal, select
 
 from cutis.schemas.base import Role
 from cutis.schemas.clinic import AuditEntry, AuditKind, AuditPage, AuditQuery
@@ -8,6 +8,7 @@ from cutis.services.access import Access
 from cutis.storage.tables import audit_log, users
 
 _PAGE = 100
+_IMAGES = audit_log.c.image_ids[1:100].label("image_ids"), func.cardinality(audit_log.c.image_ids).label("images")
 
 
 def record(access: Access, kind: AuditKind, request: str) -> None:
@@ -20,7 +21,11 @@ def record(access: Access, kind: AuditKind, request: str) -> None:
 def list_entries(access: Access, query: AuditQuery) -> AuditPage:
     """Newest first."""
     access.insist_on(Role.ADMINISTRATOR)
-    found = select(audit_log, users.c.login).join_from(audit_log, users).where(access.owns(audit_log))
+    found = (
+        select(*audit_log.c["id", "created_at", "kind", "request"], users.c.login, *_IMAGES)
+        .join_from(audit_log, users)
+        .where(access.owns(audit_log))
+    )
     if query.login:
         found = found.where(users.c.login == query.login.casefold())
     if query.kind:

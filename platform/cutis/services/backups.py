@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import LiteralString
 
@@ -21,8 +21,8 @@ from cutis.services.access import Servers
 from cutis.services.contents import BACKUP_LOCK
 from cutis.storage import tables
 from cutis.storage.database import raw_cursor
-from cutis.storage.objects import PARTS, model_key, original_key, preview_key
-from cutis.storage.tables import images, jobs, masks, measurements
+from cutis.storage.objects import model_key, original_key, parts_prefix, preview_key
+from cutis.storage.tables import archives, images, jobs, masks, measurements
 from cutis_migrations import upgrade
 
 _INDEX = "backup.json"
@@ -65,11 +65,11 @@ def back_up(servers: Servers, folder: Path) -> list[str]:
                 out.writelines(rows)
             saved[name] = _Table(columns=columns, sha256=file_sha256(file))
         with (folder / _SUMS).open("w") as sums:
-            for key, wanted in _objects(servers, connection, "models" in names):
+            for key, wanted in _objects(servers, connection, names):
                 try:
                     found = _write(folder / "objects" / key, servers.objects.stream(key))
                 except NotFoundError:
-                    problems += [] if key.startswith(PARTS) else [f"The object {key} is missing."]
+                    problems.append(f"The object {key} is missing.")
                     continue
                 problems += [f"The object {key} is damaged."] * (wanted not in (None, found))
                 sums.write(f"{found}  objects/{key}\n")
@@ -127,12 +127,14 @@ def verify(servers: Servers) -> Iterator[str]:
                 for piece in servers.objects.stream(key):
                     digest.update(piece)
             except NotFoundError:
-                yield from [] if key.startswith(PARTS) else [f"The object {key} is missing."]
+                yield f"The object {key} is missing."
             else:
                 yield from [f"The object {key} is damaged."] * (wanted not in (None, digest.hexdigest()))
 
 
-def _objects(servers: Servers, connection: Connection, with_models: bool = True) -> Iterator[tuple[str, str | None]]:
+def _objects(
+    servers: Servers, connection: Connection, present: Collection[str] = tables.metadata.tables
+) -> Iterator[tuple[str, str | None]]:
     """Each key that the rows need, with its SHA-256 where that is known. Intermediates are made again."""
     large = func.bool_or(func.greatest(images.c.width_px, images.c.height_px) > PREVIEW_SIDE)
     used = select(images.c.clinic_id, images.c.sha256, large).where(images.c.sha256.is_not(None))
@@ -142,10 +144,12 @@ def _objects(servers: Servers, connection: Connection, with_models: bool = True)
         yield original_key(clinic_id, sha256), sha256
         if previewed:
             yield preview_key(clinic_id, sha256), None
-    for sha256 in connection.scalars(select(tables.models.c.sha256).distinct()).all() if with_models else ():
+    for sha256 in connection.scalars(select(tables.models.c.sha256).distinct()).all() if "models" in present else ():
         yield model_key(sha256, GRAPH_FILE), sha256
         yield model_key(sha256, WEIGHTS_FILE), None
-    yield from ((key, None) for key in servers.objects.keys(PARTS))
+    arriving = select(archives.c.clinic_id, archives.c.id).where(archives.c.state != "unpacked")
+    for archive in connection.execute(arriving).all() if "archives" in present else ():
+        yield from ((key, None) for key in servers.objects.keys(parts_prefix(*archive)))
 
 
 def _checked(folder: Path) -> tuple[_Index, list[str]]:

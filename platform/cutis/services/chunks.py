@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
 
-from cutis.concerns import FAILED_ALONE
+from cutis.concerns import FAILED_ALONE, NOT_UNPACKED
 from cutis.services import ledger, results
 from cutis.services.access import Servers
 from cutis.services.ledger import AFRESH, Claim
@@ -63,6 +63,7 @@ class Chunk:
             connection.execute(statement, [{"job": job_id, **values} for job_id, values in changes.items()])
 
     def give_up(self) -> None:
-        self.rejections = {job.image_id: FAILED_ALONE for job in self.claim.jobs}
+        reason = NOT_UNPACKED if self.claim.stage == ledger.Stage.UNPACK else FAILED_ALONE
+        self.rejections = {job.image_id: reason for job in self.claim.jobs}
         with self.committing():
             pass

@@ -56,13 +56,18 @@ def link_duplicates(connection: Connection, clinic_id: int, hashes: Collection[s
         connection.execute(update(images).where(images.c.id == bindparam("image")), wrong)
 
 
+def backup_is_running(connection: Connection) -> bool:
+    """If none is, none starts until the transaction ends."""
+    return not connection.scalar(select(func.pg_try_advisory_xact_lock_shared(*BACKUP_LOCK)))
+
+
 def delete_unused(servers: Servers, clinic_id: int) -> None:
     ours = contents.c.clinic_id == clinic_id
     used = exists().where(images.c.clinic_id == clinic_id, images.c.sha256 == contents.c.sha256)
     doubted = select(contents.c.sha256).where(ours, contents.c.doubtful).limit(_BATCH).with_for_update(skip_locked=True)
     while True:
         with servers.database.clinic(clinic_id, slow=True) as connection:
-            if not connection.scalar(select(func.pg_try_advisory_xact_lock_shared(*BACKUP_LOCK))):
+            if backup_is_running(connection):
                 return
             if not (hashes := connection.scalars(doubted).all()):
                 return

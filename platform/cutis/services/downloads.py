@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement
 from stream_zip import NO_COMPRESSION_64, stream_zip
 
 from cutis.arrays import Mask
-from cutis.concerns import Status
+from cutis.concerns import Concern, Status
 from cutis.exports.coco import coco_chunks
 from cutis.exports.masks import decode_mask
 from cutis.exports.pictures import encode_jpeg
@@ -69,8 +69,8 @@ def dicom_zip(access: Access, selection: Selection) -> Iterator[bytes]:
 
 def research_zip(access: Access, selection: Selection) -> Iterator[bytes]:
     """Consenting patients only, under names drawn for this export, with no dates and none of the clinic's text."""
-    facts = images.c["patient_id", "lesion_id", "date", "age", "diagnosis", "review", *_SHARED[:3]]
-    rows = _outlined(access, selection, patients.c.research_consent, *facts, *measurements.c[_SHARED[3:]])
+    facts = images.c["patient_id", "lesion_id", "date", "age", "diagnosis", *_SHARED[:3]]
+    rows = _outlined(access, selection, patients.c.research_consent, *facts, *measurements.c["concerns", *_SHARED[3:]])
     alias: defaultdict[object, str] = defaultdict(lambda: secrets.token_hex(8))
     first_seen: dict[int, datetime.date] = {}
 
@@ -88,7 +88,7 @@ def research_zip(access: Access, selection: Selection) -> Iterator[bytes]:
 
     def files() -> Files:
         lines = []
-        for row in (row for row in rows if row["research_consent"] and row["status"] != Status.PENDING):
+        for row in filter(_may_be_shared, rows):
             _, line = b"".join(csv_chunks(_RESEARCH_COLUMNS, [labels(row)])).split(b"\n", 1)
             lines.append(line)
             yield f"images/{alias['image', row['id']]}.jpg", encode_jpeg(pictures.original_pixels(access, row), 97)
@@ -98,11 +98,18 @@ def research_zip(access: Access, selection: Selection) -> Iterator[bytes]:
     return _zipped(files())
 
 
+def _may_be_shared(row: search.Cells) -> bool:
+    """Not a photographed label or letter, and not a phone photo, which may show a face, until a person has seen it."""
+    doubts = {Concern.NOT_SKIN, Concern.NO_LESION, Concern.TOO_SMALL}
+    doubts |= set() if row["review"] else {Concern.NOT_DERMOSCOPIC, Concern.UNFAMILIAR}
+    return bool(row["research_consent"]) and row["status"] != Status.PENDING and doubts.isdisjoint(row["concerns"])
+
+
 def _outlined(access: Access, selection: Selection, *cells: ColumnElement[Any]) -> Iterator[search.Cells]:
     if selection.study_id is not None:
         studies.get_study(access, selection.study_id)  # Before the answer starts, while it can still be a 404.
-    rows = search.all_rows(access, selection, (*pictures.MASK_CELLS, *cells), page=200)
-    return (row for row in rows if row["png"] and row["status"] != Status.REJECTED)
+    rows = search.all_rows(access, selection, (*pictures.MASK_CELLS, images.c.review, *cells), page=200)
+    return (row for row in rows if row["png"] and Status.REJECTED not in (row["status"], row["review"]))
 
 
 def _named(access: Access, selection: Selection, *cells: ColumnElement[Any]) -> Iterator[tuple[str, search.Cells]]:

@@ -4,7 +4,9 @@ Their libraries load on first use: they are large, and most web processes never 
 """
 
 from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import distinct_on
 
+from cutis.concerns import Status
 from cutis.errors import NotFoundError
 from cutis.exports.masks import decode_mask
 from cutis.schemas.images import Image
@@ -13,10 +15,18 @@ from cutis.segmentation.overlap import SCORES
 from cutis.services import lesions, pictures, search, studies
 from cutis.services.access import Access
 from cutis.services.result_tables import refuse_beyond
-from cutis.storage.tables import images, masks, overlaps
+from cutis.storage.tables import images, masks, measurements, overlaps
 
 _MOST_IN_PDF = 1000
-_SCORED = (*images.c["id", "file", "status", "diagnosis", "width_px", "height_px"], *masks.c["model", "confidence"])
+_doubts = select(measurements.c.concerns).filter_by(mask_id=masks.c.id).order_by(measurements.c.version).limit(1)
+_SCORED = (
+    select(*images.c["id", "file", "sha256", "diagnosis", "width_px", "height_px"], *masks.c["model", "confidence"])
+    .add_columns(*overlaps.c["mask_id", *SCORES], _doubts.scalar_subquery().label("doubts"))
+    .join_from(images, masks)
+    .join(overlaps, overlaps.c.mask_id == masks.c.id)
+    .ext(distinct_on(images.c.id, masks.c.model))
+    .order_by(images.c.id, masks.c.model, masks.c.version.desc())
+)
 
 
 def report_pdf(access: Access, selection: Selection) -> bytes:
@@ -39,29 +49,29 @@ def report_pdf(access: Access, selection: Selection) -> bytes:
 
 
 def accuracy_report(access: Access, study_id: int, whole_page: bool) -> str:
-    """Each method that made a current outline has its own column; so have people's corrections."""
+    """Each method's last outlines, even where a person has replaced them, or its score would rise with every review."""
     from cutis.evaluation.examples import Exhibit, error_picture, telling
     from cutis.evaluation.score_report import segmentation_report
     from cutis.evaluation.scoring import Run
     from cutis.evaluation.summaries import segmentation_scores
 
-    def exhibit(image_id: int, caption: str) -> Exhibit:
-        row = search.get_cells(access, image_id, *pictures.MASK_CELLS[1:], overlaps.c.png.label("reference"))
-        access.seen.add(image_id)
-        ours, theirs = decode_mask(row["png"]), decode_mask(row["reference"] or row["png"])
+    def exhibit(row: search.Cells, caption: str) -> Exhibit:
+        access.seen.add(row["id"])
+        both = select(masks.c.png, overlaps.c.png).join_from(masks, overlaps).where(masks.c.id == row["mask_id"])
+        with access.reading() as connection:
+            ours, theirs = map(decode_mask, connection.execute(both).one())
         return Exhibit(caption, error_picture(pictures.preview(access, row, 400), ours, theirs))
 
     study, runs = studies.get_study(access, study_id), dict[str, Run]()
-    for row in search.all_rows(access, Selection(study_id=study_id), (*_SCORED, *overlaps.c[SCORES])):
-        if row["jaccard"] is not None:
-            name = row["model"] or "corrected by people"
-            runs.setdefault(name, Run(name)).rows.append(row)
+    with access.reading() as connection:
+        for row in connection.execute(_SCORED.where(access.owns(images), images.c.study_id == study_id)).mappings():
+            name, status = row["model"] or "corrected by people", Status.NEEDS_REVIEW if row["doubts"] else Status.OK
+            runs.setdefault(name, Run(name)).rows.append({**row, "status": status})
     if not runs:
         raise NotFoundError("No image of this study has been compared with a reference mask.")
     scores = {name: segmentation_scores(run) for name, run in runs.items()}
     exhibits = {
-        name: [exhibit(run.rows[at]["id"], words) for at, words in telling(run.rows).items()]
-        for name, run in runs.items()
+        name: [exhibit(run.rows[at], words) for at, words in telling(run.rows).items()] for name, run in runs.items()
     }
     return segmentation_report(f"Outlines of {study.name}", [*runs.values()], scores, [], exhibits, whole_page)
 

@@ -18,7 +18,7 @@ from cutis.storage.database import raw_cursor
 from cutis.storage.tables import estimates, image_extras, images, studies
 
 _CELLS = {cell.name: cell for cell in search.CELLS}
-_OUR_WORDS = ("status", "reason", "sex", "image_type", "calibration", "model", "review")
+_OUR_WORDS = ("status", "sex", "image_type", "calibration", "model", "review")
 
 
 def columns_of(access: Access, selection: Selection) -> tuple[list[str], dict[str, str]]:
@@ -117,10 +117,10 @@ def _as_written(name: str, cell: ColumnElement[Any]) -> ColumnElement[Any]:
     if not isinstance(cell.type, Text):
         return cell
     if name in _OUR_WORDS:
-        return func.nullif(cell, "")
+        return cell
     # The first comparison spares nearly every cell the regular expression.
     risky = func.strpos("=+-@\t\r", func.left(cell, 1)) > 0
-    return case((risky & cell.regexp_match(FORMULA.pattern), literal("'").concat(cell)), else_=cell)
+    return case((risky & cell.regexp_match(FORMULA.pattern), literal("'").concat(cell)), else_=func.nullif(cell, ""))
 
 
 def _plain(value: object) -> object:

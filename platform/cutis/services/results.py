@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, case, func, insert, select, update
 
-from cutis.concerns import Status
+from cutis.concerns import OUTLINE_REJECTED, Status
 from cutis.exports.masks import encode_mask
 from cutis.exports.rows import measurement_cells
 from cutis.features.catalogue import FEATURES
@@ -62,11 +62,14 @@ def store_measurements(connection: Connection, clinic_id: int, results: Mapping[
     }
     add_versions(connection, measurements, clinic_id, rows)
     outcomes = [
-        {"image": key, "found": one.status, "reason": one.reason, "width_px": one.size[0], "height_px": one.size[1]}
+        {"image": key, "found": one.status, "why": one.reason, "width_px": one.size[0], "height_px": one.size[1]}
         for key, one in results.items()
     ]
-    status = case((images.c.review.is_not(None), Status.OK.value), else_=bindparam("found"))
-    connection.execute(update(images).where(images.c.id == bindparam("image")).values(status=status), outcomes)
+    # A person's verdict outranks the checks, even one that came while this was being measured.
+    rejected, vouched = images.c.review == "rejected", images.c.review.is_not(None)
+    status = case((rejected, Status.REJECTED.value), (vouched, Status.OK.value), else_=bindparam("found"))
+    reason = case((rejected, OUTLINE_REJECTED), else_=bindparam("why"))
+    connection.execute(update(images).filter_by(id=bindparam("image")).values(status=status, reason=reason), outcomes)
 
 
 def store_rejections(connection: Connection, reasons: Mapping[int, str]) -> None:

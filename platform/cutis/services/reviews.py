@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from sqlalchemy import Connection, Row, delete, insert, literal, select, update
 
-from cutis.arrays import Mask
-from cutis.concerns import OUTLINE_REJECTED, Status
+from cutis.concerns import OUTLINE_REJECTED, Concern, Status
 from cutis.errors import ConflictError, CutisError
 from cutis.exports.masks import decode_mask
 from cutis.grids import WORKING_SIDE, fit, resize_mask, size_of
@@ -15,7 +14,7 @@ from cutis.intake.masks import read_mask
 from cutis.schemas.base import Role
 from cutis.schemas.images import Image, ImagePage, NewReview, Pick, Review, ReviewQuery, Reviews
 from cutis.schemas.search import ImageQuery, Verdict
-from cutis.segmentation.outline import given_outline
+from cutis.segmentation.outline import Outline, given_outline, largest_part
 from cutis.services import ledger, results, search
 from cutis.services.access import Access
 from cutis.services.queues import Queue
@@ -25,6 +24,11 @@ _QUEUE = {"status": Status.NEEDS_REVIEW, "sort": "confidence"}
 
 
 def queue(access: Access, query: ReviewQuery) -> ImagePage:
+    if query.after is not None:
+        last = search.get_cells(access, query.after, images.c.confidence, *masks.c["author_id", "concerns"])
+        if last["confidence"] is None and (last["author_id"] or Concern.PICKED in (last["concerns"] or ())):
+            # It was corrected since, and has lost its place. Starting again misses nothing.
+            query = query.model_copy(update={"after": None})
     return search.find_images(access, ImageQuery.model_validate(_QUEUE | query.model_dump()))
 
 
@@ -74,13 +78,14 @@ def correct(access: Access, image_id: int, mask_version: int, content: bytes) ->
         raise CutisError("The mask must be {} × {} pixels, or {} × {}.".format(*size, *working))
     with access.writing() as connection:
         seen = _lock(access, connection, image_id, mask_version)
-        _replace(access, connection, image_id, seen, resize_mask(drawn, working))
+        cells = results.mask_cells(given_outline(resize_mask(drawn, working))) | {"author_id": access.account.id}
+        _record(access, connection, image_id, _replace(access, connection, image_id, seen, cells), "corrected")
     access.servers.queues.wake(Queue.CPU)
     return search.get_image(access, image_id)
 
 
 def pick(access: Access, image_id: int, point: Pick) -> Image:
-    """Of several lesions that were found in one photograph, the one nearest to the point."""
+    """Of several lesions that were found in one photograph, the one nearest to the point. It is left for review."""
     with access.writing() as connection:
         seen = _lock(access, connection, image_id, point.mask_version)
         if seen.regions_png is None:
@@ -92,7 +97,9 @@ def pick(access: Access, image_id: int, point: Pick) -> Image:
         rows, columns = np.nonzero(regions)
         scale = regions.shape[1] / seen.width_px
         nearest = np.hypot(columns - point.x * scale, rows - point.y * scale).argmin()
-        _replace(access, connection, image_id, seen, parts == parts[rows[nearest], columns[nearest]], seen.regions_png)
+        lesion, _ = largest_part(parts == parts[rows[nearest], columns[nearest]])
+        cells = results.mask_cells(Outline(lesion, None, frozenset({Concern.PICKED}), regions))
+        _replace(access, connection, image_id, seen, cells | {"model": seen.model, "author_id": seen.author_id})
     access.servers.queues.wake(Queue.CPU)
     return search.get_image(access, image_id)
 
@@ -105,7 +112,7 @@ def _lock(access: Access, connection: Connection, image_id: int, mask_version: i
     connection.execute(select(images.c.id).where(this).with_for_update(key_share=True))
     current = (
         select(*images.c["status", "width_px", "height_px"], masks.c.id.label("mask_id"))
-        .add_columns(*masks.c["version", "author_id", "regions_png"])
+        .add_columns(*masks.c["version", "model", "author_id", "regions_png"])
         .join_from(images, masks, (masks.c.image_id == images.c.id) & masks.c.is_current)
     )
     if (seen := connection.execute(current.where(this)).first()) is None:
@@ -118,21 +125,17 @@ def _lock(access: Access, connection: Connection, image_id: int, mask_version: i
     return seen
 
 
-def _replace(
-    access: Access, connection: Connection, image_id: int, seen: Row[Any], mask: Mask, regions_png: bytes | None = None
-) -> None:
-    outline = given_outline(mask)
-    cells = results.mask_cells(outline) | {"author_id": access.account.id}
-    cells["regions_png"] = regions_png or cells["regions_png"]
+def _replace(access: Access, connection: Connection, image_id: int, seen: Row[Any], cells: dict[str, Any]) -> int:
+    """Returns the new mask's id."""
     mask_id = results.add_versions(connection, masks, access.clinic_id, {image_id: cells})[image_id]
     # The classifier never saw the outline, so its estimate still holds.
     kept = [column for column in estimates.c if column.name not in ("id", "mask_id")]
     earlier = select(literal(mask_id), *kept).where(estimates.c.mask_id == seen.mask_id)
     connection.execute(insert(estimates).from_select(["mask_id", *kept], earlier))
     connection.execute(update(measurements).filter_by(image_id=image_id, is_current=True).values(is_current=False))
-    connection.execute(update(images).filter_by(id=image_id).values(confidence=None))
-    _record(access, connection, image_id, mask_id, "corrected")
+    connection.execute(update(images).filter_by(id=image_id).values(confidence=None, review=None, reviewer_id=None))
     _measure_again(connection, image_id)
+    return mask_id
 
 
 def _record(access: Access, connection: Connection, image_id: int, mask_id: int, verdict: Verdict) -> None:

@@ -96,6 +96,12 @@ def all_rows(
         query.after = ids[-1]
 
 
+def note_as_seen(access: Access, selection: Selection) -> None:
+    """For an export, whose rows are read only after it has gone into the audit log."""
+    with access.reading() as connection:
+        access.seen.update(connection.scalars(selected(access, selection, images.c.id, source=lean_source(selection))))
+
+
 def photo_names(access: Access, study_id: int) -> list[str]:
     query = select(images.c.file).filter_by(clinic_id=access.clinic_id, study_id=study_id, role="photo")
     with access.reading() as connection:

@@ -30,7 +30,7 @@ _LAST_CHARACTER = "\U0010ffff"
 _classifier_on = (
     select(clinics.c.classify).where(clinics.c.id == images.c.clinic_id).correlate(images).scalar_subquery()
 )
-_standing = images.c.status != Status.REJECTED
+_standing = (images.c.status != Status.REJECTED) & images.c.review.is_distinct_from("rejected")
 WITH_MEASUREMENTS = images.outerjoin(
     measurements, (measurements.c.image_id == images.c.id) & measurements.c.is_current & _standing
 )

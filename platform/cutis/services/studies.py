@@ -5,7 +5,7 @@ from collections import defaultdict
 from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from cutis.concerns import CANCELLED, FAILED_ALONE, OUTLINE_REJECTED, Concern, Status, in_words
+from cutis.concerns import CANCELLED, FAILED_ALONE, NOT_UNPACKED, OUTLINE_REJECTED, Concern, Status, in_words
 from cutis.errors import ConflictError, CutisError, NotFoundError
 from cutis.schemas.studies import NewStudy, Study, StudyPage, StudyQuery
 from cutis.services import clinics, ledger, packs, results, unpacking
@@ -68,7 +68,7 @@ def retry(access: Access, study_id: int) -> Study:
 
 
 def cancel(access: Access, study_id: int) -> Study:
-    """Stops what is waiting. The files stay, and an image that had a result keeps it."""
+    """Stops what is waiting. Stored images stay, and an image that had a result keeps it."""
     analysing = jobs.c.stage.in_([Stage.UNPACK, Stage.PREPARE, Stage.SEGMENT, Stage.MEASURE])
     with access.writing() as connection:
         theirs = ledger.lock_jobs(connection, _in_study(access, study_id))
@@ -84,13 +84,14 @@ def cancel(access: Access, study_id: int) -> Study:
 
 
 def _put_back(connection: Connection, stale: dict[int, bool]) -> None:
-    earlier = select(images.c.id, images.c.review, measurements.c.concerns).outerjoin_from(
+    earlier = select(images.c.id, images.c.role, images.c.review, measurements.c.concerns).outerjoin_from(
         images, measurements, (measurements.c.image_id == images.c.id) & measurements.c.is_current
     )
     outcomes, outdated = {}, []
-    for image_id, review, concerns in connection.execute(earlier.where(ledger.among(stale))):
+    for image_id, role, review, concerns in connection.execute(earlier.where(ledger.among(stale))):
         if concerns is None or review == "rejected":
-            outcomes[image_id] = {"status": Status.REJECTED, "reason": OUTLINE_REJECTED if review else CANCELLED}
+            reason = NOT_UNPACKED if role == "archive" else OUTLINE_REJECTED if review else CANCELLED
+            outcomes[image_id] = {"status": Status.REJECTED, "reason": reason}
         elif stale[image_id]:
             outdated.append(image_id)
         else:

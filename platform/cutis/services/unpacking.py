@@ -5,7 +5,6 @@ import io
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -17,13 +16,14 @@ from sqlalchemy import Row, delete, func, select, update
 
 from cutis.errors import CutisError, RejectedImageError, UnavailableError
 from cutis.intake.archives import list_zip
-from cutis.intake.entries import Entry
+from cutis.intake.entries import Entry, close_zips
 from cutis.intake.limits import check_file_size
 from cutis.intake.names import clean_name, split_suffix
 from cutis.schemas.studies import PART_BYTES
 from cutis.services.access import Servers
 from cutis.services.arrivals import Arrival, Intake
 from cutis.services.chunks import Chunk
+from cutis.services.contents import backup_is_running
 from cutis.services.ledger import Stage
 from cutis.storage.objects import PARTS, ObjectStore, parts_prefix
 from cutis.storage.tables import ABSORBED, archives, images, jobs
@@ -77,15 +77,22 @@ class _PartReader(io.RawIOBase):
 
 def unpack(chunk: Chunk) -> None:
     for row in chunk.rows():
-        this = (archives.c.study_id == row.study_id) & (archives.c.file == row.file) & (archives.c.state == "unpacking")
+        named = (archives.c.study_id == row.study_id) & (archives.c.file == row.file)
+        this = named & (archives.c.state == "unpacking")
         with chunk.servers.database.clinic(chunk.clinic_id) as connection:
             archive = connection.execute(select(archives.c.id, archives.c.unpacked).where(this)).one()
+            earlier = connection.scalar(select(func.count()).where(named, archives.c.state == "unpacked"))
+        # Each zip is its own folder. Cameras reuse names, so a mask or a sheet's row could else meet another's image.
+        stem, suffix = split_suffix(row.file)
+        folder = f"{stem} ({earlier + 1}){suffix}/" if earlier else f"{row.file}/"
         try:
-            unpacked, finished = _take_a_turn(chunk, row, archive.id, archive.unpacked)
+            unpacked, finished = _take_a_turn(chunk, row, archive.id, archive.unpacked, folder)
         except UnavailableError:
             raise
         except CutisError as error:
             chunk.rejections[row.id], unpacked, finished = str(error), 0, True
+        finally:
+            close_zips()
         with chunk.committing() as (connection, held):
             if held:
                 state = "unpacked" if finished else "unpacking"
@@ -98,17 +105,18 @@ def unpack(chunk: Chunk) -> None:
             delete_spent_parts(chunk.servers, chunk.clinic_id)
 
 
-def _take_a_turn(chunk: Chunk, row: Row[Any], archive_id: int, done: int) -> tuple[int, bool]:
+def _take_a_turn(chunk: Chunk, row: Row[Any], archive_id: int, done: int, folder: str) -> tuple[int, bool]:
     """How many of its files are now in the study, and whether that is all of them."""
     objects, prefix = chunk.servers.objects, parts_prefix(chunk.clinic_id, archive_id)
     stored = _StoredZip(objects, prefix, sum(objects.sizes(prefix).values()))
     intake = Intake(chunk.servers, chunk.clinic_id, row.study_id)
     with tempfile.TemporaryDirectory(prefix="cutis-") as scratch:
-        # As on the command line, a zip that lies in a folder keeps its place in its files' names.
-        entries = list_zip(Entry(row.file, stored, stored.size), f"{row.file}/" * ("/" in row.file), Path(scratch))
+        began = time.monotonic()
+        entries = list_zip(Entry(row.file, stored, stored.size), folder, Path(scratch))
         if not entries or (entries[0].member is None and entries[0].path is stored):
             raise RejectedImageError(entries[0].problem if entries else "The zip holds no files.")
-        deadline = time.monotonic() + _TURN_SHARE * chunk.servers.settings.chunk_seconds
+        # Listing copies the zips inside it, on every turn. The longer that takes, the more a turn must get done.
+        deadline = began + 2 * (time.monotonic() - began) + _TURN_SHARE * chunk.servers.settings.chunk_seconds
         while done < len(entries):
             with ExitStack() as files:
                 batch = []
@@ -116,7 +124,7 @@ def _take_a_turn(chunk: Chunk, row: Row[Any], archive_id: int, done: int) -> tup
                     batch.append(_copied(entry, files))
                     if sum(one.size for one in batch) > 8 * PART_BYTES:
                         break
-                _admit_all(intake, batch, row.file)
+                _admit_all(intake, batch)
             done += len(batch)
             if time.monotonic() > deadline:
                 break
@@ -134,17 +142,13 @@ def _copied(entry: Entry, files: ExitStack) -> Arrival:
     return Arrival.of(entry.name, copy)
 
 
-def _admit_all(intake: Intake, batch: list[Arrival], archive: str) -> None:
-    """Nobody is there to rename a file whose name is taken, so it goes under the zip's name, numbered if need be."""
+def _admit_all(intake: Intake, batch: list[Arrival]) -> None:
+    """A zip can hold one name twice, and nobody is there to rename the second file."""
     for one, receipt in zip(batch, intake.admit(batch), strict=True):
-        names = _other_names(archive, one.name)
+        stem, suffix = split_suffix(one.name)
+        names = (clean_name(f"{stem} ({number}){suffix}") for number in count(2))
         while receipt.outcome == "name taken":
             [receipt] = intake.admit([replace(one, name=next(names))])
-
-
-def _other_names(archive: str, name: str) -> Iterator[str]:
-    stem, suffix = split_suffix(f"{archive}/{name.removeprefix(f'{archive}/')}")
-    return (clean_name(f"{stem} ({number}){suffix}" if number > 1 else stem + suffix) for number in count(1))
 
 
 def delete_spent_parts(servers: Servers, clinic_id: int) -> None:
@@ -154,10 +158,12 @@ def delete_spent_parts(servers: Servers, clinic_id: int) -> None:
     failed = (archives.c.state == "unpacking") & ~waiting.where(images.c.status == "pending").exists()
     abandoned = (archives.c.state == "arriving") & (archives.c.created_at < func.now() - _ABANDONED_AFTER)
     ours = archives.c.clinic_id == clinic_id
-    with servers.database.clinic(clinic_id) as connection:
+    with servers.database.clinic(clinic_id, slow=True) as connection:
+        if backup_is_running(connection):
+            return
         connection.execute(delete(archives).where(ours, failed | abandoned))
         needed = connection.scalars(select(archives.c.id).where(ours, archives.c.state != "unpacked"))
         prefixes = tuple(parts_prefix(clinic_id, archive_id) for archive_id in needed)
-    for key in keys:
-        if not key.startswith(prefixes):
-            servers.objects.delete(key)
+        for key in keys:
+            if not key.startswith(prefixes):
+                servers.objects.delete(key)

@@ -12,7 +12,7 @@ from cutis.errors import ConflictError, CutisError, NotFoundError
 from cutis.intake.archives import is_zip
 from cutis.intake.names import clean_name, is_litter
 from cutis.schemas.studies import PART_BYTES, Archive, Manifest, NewArchive, Receipt, Receipts, Refusal
-from cutis.services import ledger
+from cutis.services import contents, ledger
 from cutis.services.access import Access
 from cutis.services.arrivals import REPLACEABLE, Arrival, Intake
 from cutis.services.queues import Queue
@@ -64,14 +64,16 @@ def offer_archive(access: Access, study_id: int, offer: NewArchive) -> Archive:
         held = set(access.servers.objects.keys(prefix))
         if missing := [number for number in range(len(offer.parts)) if f"{prefix}{number}" not in held]:
             return Archive(id=archive.id, missing=missing)
+        replaced = connection.scalar(select(images.c.sha256).filter_by(study_id=study_id, file=name))
         row = insert(images).values(clinic_id=access.clinic_id, study_id=study_id, file=name, role="archive")
         row = row.on_conflict_do_update(
             index_elements=["clinic_id", "study_id", "file"],
-            set_={"role": "archive"},
+            set_={"role": "archive", "sha256": None},
             where=images.c.status != Status.PENDING,
         )
         if (image_id := connection.scalar(row.returning(images.c.id))) is None:
             raise ConflictError(f"Another {name} is being unpacked into this study. Send this one after it.")
+        contents.release(connection, access.clinic_id, [replaced] if replaced else [])
         connection.execute(update(archives).filter_by(id=archive.id).values(state="unpacking"))
         ledger.enqueue(connection, images.c.id == image_id, ledger.Stage.UNPACK)
     access.servers.queues.wake(Queue.CPU)

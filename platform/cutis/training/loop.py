@@ -1,6 +1,7 @@
 """The training loop: seeded step by step, so that a resumed run equals an unbroken one."""
 
 import copy
+import hashlib
 import math
 import time
 from collections.abc import Callable
@@ -51,11 +52,13 @@ def fit(
         {"best": best} if recipe.patience else {}
     )
 
-    done, checks = 0, []
+    done, checks, data = 0, [], _fingerprint(training)
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=_device(), weights_only=True)
-        if Recipe.model_validate_json(saved["recipe"]) != recipe:
-            raise CutisError(f"{checkpoint} belongs to a run with other settings. Choose another --out, or delete it.")
+        if Recipe.model_validate_json(saved["recipe"]) != recipe or saved.get("data", data) != data:
+            raise CutisError(
+                f"{checkpoint} is of a run with other settings or data. Choose another --out, or delete it."
+            )
         done, checks = saved["step"], [Check(**check) for check in saved.get("checks", ())]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
@@ -95,12 +98,20 @@ def fit(
             if _checks_since_best(checks) == 0:
                 best.load_state_dict(average.module.state_dict())
             state = {name: part.state_dict() for name, part in parts.items()}
-            progress = {"step": number, "checks": [one.model_dump() for one in checks]}
+            progress = {"step": number, "data": data, "checks": [one.model_dump() for one in checks]}
             unfinished = checkpoint.with_suffix(".partial")
             torch.save({**state, **progress, "recipe": recipe.model_dump_json()}, unfinished)
             unfinished.replace(checkpoint)
         report(number, steps, check)
     return (best if recipe.patience else average.module).cpu(), checks
+
+
+def _fingerprint(samples: list[Sample]) -> str:
+    digest = hashlib.sha256()
+    for sample in samples:
+        for part in (sample.pixels.tobytes(), sample.mask.tobytes(), sample.labels.get("dx", "").encode()):
+            digest.update(part)
+    return digest.hexdigest()
 
 
 def _device() -> torch.device:

@@ -10,7 +10,8 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from cutis.evaluation.datasets import Example, read_examples, training_and_validation
+from cutis.errors import CutisError
+from cutis.evaluation.datasets import Example, class_index, read_examples, training_and_validation
 from cutis.models.building import Ensemble
 from cutis.models.card import WEIGHTS_FILE, Card, ClassCalibration
 from cutis.models.design import Design, Member
@@ -39,6 +40,9 @@ class Data:
         segments = recipe.task == "segmentation"
         examples = read_examples(self.path, None if segments else recipe.classes)
         training, validation = training_and_validation(examples, recipe.seed)
+        seen = {class_index(one.labels, recipe.classes) for one in training if not segments}
+        if not segments and (unseen := [name for index, name in enumerate(recipe.classes) if index not in seen]):
+            raise CutisError(f"No training image is labelled {' or '.join(unseen)}, so the model could never say that.")
         fold = set(list(dict.fromkeys(one.group for one in training))[_FOLD]) if segments else set()
         return [one for one in training if one.group not in fold], validation, [o for o in training if o.group in fold]
 

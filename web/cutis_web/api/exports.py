@@ -5,7 +5,7 @@ from flask import Response
 
 from cutis.evaluation.cohort_figures import CohortReport
 from cutis.schemas.search import Selection, StatisticsQuery
-from cutis.services import downloads, reports, result_tables, statistics
+from cutis.services import downloads, reports, result_tables, search, statistics
 from cutis.services.access import Access
 from cutis_web.api.files import attachment, described
 from cutis_web.security import access
@@ -31,6 +31,7 @@ def _add_export(name: str) -> None:
     @blueprint.input(Selection, location="query")
     @blueprint.doc(summary=f"Export a selection: {words}", responses=described(media_type))
     def export(query_data: Selection) -> Response:
+        search.note_as_seen(access(), query_data)
         return attachment(make(access(), query_data), name, media_type)
 
 

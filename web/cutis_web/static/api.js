@@ -1,6 +1,7 @@
 // Calls the API with the page's session.
 
-const csrfToken = document.querySelector("meta[name=csrf-token]").content;
+const tokenOf = (page) => page.querySelector("meta[name=csrf-token]").content;
+let csrfToken = tokenOf(document);
 
 export class Refused extends Error {
   constructor(message, status) {
@@ -10,15 +11,23 @@ export class Refused extends Error {
 }
 
 export async function call(method, url, body, signal) {
-  const headers = { "X-CSRFToken": csrfToken };
+  const headers = {};
   if (body && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
-  const response = await fetch(url, { method, headers, body, signal }).catch(() => {
-    signal?.throwIfAborted();
-    throw new Refused("Cutis cannot be reached. Check the connection and try again.", 503);
-  });
+  const send = () =>
+    fetch(url, { method, headers: { ...headers, "X-CSRFToken": csrfToken }, body, signal }).catch(() => {
+      signal?.throwIfAborted();
+      throw new Refused("Cutis cannot be reached. Check the connection and try again.", 503);
+    });
+  let response = await send();
+  if (response.status === 400) {
+    // Logging in again changes the token, and reloading to get it would lose a drawing.
+    csrfToken = tokenOf(new DOMParser().parseFromString(await (await fetch("/password")).text(), "text/html"));
+    response = await send();
+  }
+  if (response.status === 401) throw new Refused("Your login has ended. Log in in another tab, and then try again here.", 401);
   const answer = await response.json().catch(() => ({}));
   if (!response.ok) throw new Refused(answer.message ?? `The server answered ${response.status}.`, response.status);
   return answer;

@@ -1,9 +1,9 @@
-// The files that a user chose or dropped, each with its path as the command line would name it.
+// The files that a user chose or dropped, each with its path.
 
 const SHEET = /\.(csv|tsv|xlsx?|ods)$/i;
 
 export const fromInput = (input) =>
-  [...input.files].map((file) => ({ file, path: file.webkitRelativePath.split("/").slice(1).join("/") || file.name }));
+  [...input.files].map((file) => ({ file, path: file.webkitRelativePath || file.name }));
 
 export async function fromDrop(transfer) {
   // The items are gone after the first await.
@@ -18,8 +18,15 @@ export async function fromDrop(transfer) {
       for (const child of some) await walk(child, path ? `${path}/${child.name}` : child.name);
     }
   }
-  for (const entry of entries) await walk(entry, entries.length === 1 && entry.isDirectory ? "" : entry.name);
+  for (const entry of entries) await walk(entry, entry.name);
   return found;
+}
+
+// A batch that is one folder is named from inside it.
+export function withoutCommonFolder(items) {
+  const tops = new Set(items.map(({ path }) => path.slice(0, path.indexOf("/") + 1)));
+  const [top] = tops;
+  return tops.size === 1 ? items.map(({ file, path }) => ({ file, path: path.slice(top.length) })) : items;
 }
 
 // A batch's one table is its metadata sheet.

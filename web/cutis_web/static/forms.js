@@ -16,7 +16,10 @@ function values(form) {
 
 export function setUpApiForm(form) {
   const [method, url] = form.dataset.api.split(" ");
-  const shown = values(form);
+  // From the page as it came, since typing can start before this script has loaded.
+  const pristine = form.cloneNode(true);
+  pristine.reset();
+  const shown = values(pristine);
   onSubmit(form, async () => {
     if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
     // Sending only what was edited keeps a colleague's edit of another field.

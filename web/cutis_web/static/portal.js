@@ -19,7 +19,7 @@ async function watch(part, wait = 100) {
 }
 
 let edited = false;
-document.addEventListener("input", () => (edited = true));
+for (const kind of ["input", "drop", "submit"]) document.addEventListener(kind, () => (edited = true));
 
 // Reloading would lose what the user is typing or uploading.
 function reloadWhenIdle() {

@@ -1,7 +1,7 @@
 // The upload form. Uploading the same batch under the same name goes on where it stopped.
 
 import { attempt, element, onSubmit, pause } from "./api.js";
-import { fromDrop, fromInput, onlySheet } from "./batch.js";
+import { fromDrop, fromInput, onlySheet, withoutCommonFolder } from "./batch.js";
 import { Transfer } from "./transfer.js";
 
 const MOST_LISTED = 200;
@@ -63,12 +63,12 @@ export function setUpUpload(form) {
       holder.items.add(table);
       sheet.files = holder.files;
     }
-    zone.querySelector("output").textContent = `Files chosen: ${chosen().length.toLocaleString("en")}`;
+    zone.querySelector("output").value = `Files chosen: ${chosen().length.toLocaleString("en")}`;
   }
 
   async function send() {
     const [table] = sheet.files;
-    const items = chosen().filter(({ file }) => !(file.name === table?.name && file.size === table.size));
+    const items = withoutCommonFolder(chosen().filter(({ file }) => !(file.name === table?.name && file.size === table.size)));
     if (!items.length && (!table || name.type !== "hidden")) throw new Error("Choose images, a folder or a zip first.");
     const progress = new Progress(form.querySelector("#sending"), items);
     const transfer = new Transfer(null, form.dataset, running.signal, progress);
@@ -103,6 +103,7 @@ export function setUpUpload(form) {
       showChosen();
     });
   });
+  form.addEventListener("reset", () => (dropped = []));
   stop.addEventListener("click", () => running.abort(new Error("Stopped. Upload again to go on where it stopped.")));
   onSubmit(form, async () => {
     running = new AbortController();
