@@ -105,38 +105,45 @@ def requests(chance: random.Random, count: int) -> dict[str, Callable[[], str]]:
     }
 
 
-def main(home: Path, count: int) -> None:
-    with Platform(home) as platform, platform.as_owner() as database:
+def seed(platform: Platform, count: int) -> None:
+    with platform.as_owner() as database:
         if not database.execute("SELECT 1 FROM images WHERE id = 2").fetchone():
             study = platform.client.open_study("First")
             platform.client.send_files(study.id, [("first.jpg", encode_jpeg(draw_lesion(0)[0]))])
             transfer.wait(platform.client, study, lambda *_: None)
             fill(database, count)
-        browser = httpx.Client(base_url=platform.url, trust_env=False, timeout=600)
-        password = subprocess.check_output(
-            [*CUTIS, "admin", "password", "admin"], env=clean_environment(CUTIS_HOME=home)
-        )
-        token = re.search(r'name="csrf-token" content="([^"]+)', browser.get("/login").text)[1]
-        browser.post("/login", data={"login": "admin", "password": password.decode().strip(), "csrf_token": token})
 
-        everything = []
-        for name, path in requests(random.Random(0), count).items():
-            times = [browser.get(path()).raise_for_status().elapsed.total_seconds() for _ in range(_REPEATS + 1)][1:]
-            everything += times
-            print(f"{name}: median {1000 * np.median(times):.0f} ms, p95 {1000 * np.percentile(times, 95):.0f} ms")
-        print(f"all {len(everything)} requests: p95 {1000 * np.percentile(everything, 95):.0f} ms")
 
-        columns = browser.get("/api/v1/exports/results.csv?study_id=1").text.split("\r\n")[0].split(",")
-        stored = {one.name for one in database.execute("SELECT * FROM measurements LIMIT 0").description}
-        cells = [f"m.{name}" for name in columns if name in stored] + ["i.file", "i.status", "i.date", "i.site"]
-        joined = "images i JOIN measurements m ON m.image_id = i.id WHERE i.study_id = 2 ORDER BY i.file"
+def export_against_copy(platform: Platform) -> str:
+    """COPY gets the same measurements of the same rows, in the same order, and is read by the same driver."""
+    cells = ", ".join([*(f"m.{name}" for name in FEATURES), "i.file, i.status, i.date, i.site"])
+    joined = "images i JOIN measurements m ON m.image_id = i.id WHERE i.study_id = 2 ORDER BY i.file"
+    with platform.as_owner() as database:
         began = time.perf_counter()
-        with database.cursor().copy(f"COPY (SELECT {', '.join(cells)} FROM {joined}) TO STDOUT (FORMAT csv)") as lines:
+        with database.cursor().copy(f"COPY (SELECT {cells} FROM {joined}) TO STDOUT (FORMAT csv)") as lines:
             rows = sum(1 for _ in lines)
-        copying, memory = time.perf_counter() - began, PeakMemory({"web": lambda: platform.part("web")})
-        exporting = browser.get("/api/v1/exports/results.csv?study_id=2").raise_for_status().elapsed.total_seconds()
-        print(f"CSV of {rows:,} rows: {exporting:.1f} s, {exporting / copying:.1f} times COPY; {memory.finish()} MB")
+    copied, memory = time.perf_counter(), PeakMemory({"web": lambda: platform.part("web")})
+    assert sum(piece.count(b"\n") for piece in platform.client.export("results.csv", study_id=2)) == rows + 1
+    seconds = time.perf_counter() - copied
+    return f"CSV of {rows:,} rows: {seconds:.1f} s, {seconds / (copied - began):.1f} times COPY; MB {memory.finish()}"
+
+
+def time_requests(platform: Platform, count: int) -> None:
+    browser = httpx.Client(base_url=platform.url, trust_env=False, timeout=600)
+    reset = subprocess.check_output([*CUTIS, "admin", "password", "admin"], env=clean_environment(**platform.variables))
+    token = re.search(r'name="csrf-token" content="([^"]+)', browser.get("/login").text)[1]
+    browser.post("/login", data={"login": "admin", "password": reset.decode().strip(), "csrf_token": token})
+    everything = []
+    for name, path in requests(random.Random(0), count).items():
+        times = [browser.get(path()).raise_for_status().elapsed.total_seconds() for _ in range(_REPEATS + 1)][1:]
+        everything += times
+        print(f"{name}: median {1000 * np.median(times):.0f} ms, p95 {1000 * np.percentile(times, 95):.0f} ms")
+    print(f"all {len(everything)} requests: p95 {1000 * np.percentile(everything, 95):.0f} ms")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 1_000_000)
+    images = int(sys.argv[2]) if sys.argv[2:] else 1_000_000
+    with Platform(Path(sys.argv[1]).resolve()) as running:
+        seed(running, images)
+        time_requests(running, images)
+        print(export_against_copy(running))
