@@ -156,10 +156,11 @@ if __name__ == "__main__":
     for option, default in (("--count", 2000), ("--faults", 50), ("--seed", 0)):
         parser.add_argument(option, type=int, default=default)
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        (chosen := Path(temporary, "images")).mkdir()
-        for image in sorted(given.images.iterdir())[: given.count]:
-            (chosen / image.name).symlink_to(image.resolve())
-        for name, seconds in sorted(fault_run(chosen, Path(temporary), given.faults, given.seed).items()):
-            print(f"{name}: {len(seconds)} times; all work done at most {max(seconds):.0f} s after the repair")
-        print(f"{len(list(chosen.iterdir())):,} images: none lost, none doubled, and all equal to a calm run.")
+    (chosen := Path(tempfile.mkdtemp(), "images")).mkdir()
+    print(f"If the run fails, its logs stay in {chosen.parent}.", flush=True)
+    for image in sorted(given.images.iterdir())[: given.count]:
+        (chosen / image.name).symlink_to(image.resolve())
+    for name, seconds in sorted(fault_run(chosen, chosen.parent, given.faults, given.seed).items()):
+        print(f"{name}: {len(seconds)} times; all work done at most {max(seconds):.0f} s after the repair")
+    print(f"{len(list(chosen.iterdir())):,} images: none lost, none doubled, and all equal to a calm run.")
+    shutil.rmtree(chosen.parent)

@@ -12,7 +12,20 @@ from cutis_web.security import access
 
 _UNREMARKABLE = {"studies.get_study", "studies.put_part", "clinic.get_operations", "admin.operations", "docs.page"}
 # A value of any other parameter could be a patient's code, a date or a diagnosis.
-_HARMLESS = {"after", "before", "limit", "status", "review", "sort", "view", "version", "of", "kind"}
+_HARMLESS = {
+    "after",
+    "before",
+    "limit",
+    "status",
+    "review",
+    "sort",
+    "view",
+    "thumbnail",
+    "large",
+    "version",
+    "of",
+    "kind",
+}
 
 
 def record(response: Response) -> Response:

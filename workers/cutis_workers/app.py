@@ -15,6 +15,7 @@ from cutis.services.access import Servers
 from cutis.services.queues import TRAINING, Queue, celery_app
 from cutis.services.stages import work_on_one_chunk
 from cutis.settings import Settings
+from cutis_workers import watchdog
 
 _settings = Settings.load()
 app = celery_app(_settings.redis_url.get_secret_value())
@@ -62,6 +63,7 @@ def run_ant(ant: str) -> None:
 
 def run(kind: str, processes: int) -> None:
     def start_sweeping(**_: object) -> None:
+        watchdog.start(lambda: bool(servers().queues.waiting(f"cutis.{kind}")))
         if kind in tuple(Queue):
             threading.Thread(target=sweeper.sweep, args=(servers(), Queue(kind)), daemon=True).start()
         if kind == Queue.CPU:

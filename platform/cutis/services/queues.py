@@ -57,10 +57,11 @@ class Queues:
         with suppress(OperationalError, RedisError):
             self._celery.send_task(TRAINING, (prefix,), queue=TRAINING, ignore_result=True)
 
-    def ants_wait(self) -> bool:
+    def waiting(self, celery_name: str) -> int | None:
+        """How many messages nobody has taken; None while Redis is away."""
         with suppress(RedisError):
-            return bool(self._redis.llen(TRAINING))
-        return True
+            return self._redis.llen(celery_name)
+        return None
 
     def beat(self, group: str, name: str) -> None:
         with suppress(RedisError):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, func, literal, literal_column, select, tuple_
 
 from cutis.errors import NotFoundError
 from cutis.features.catalogue import FEATURES
@@ -172,7 +172,9 @@ def _by_file(chosen: Ids, query: ImageQuery, last: Any) -> list[Ids]:
 def _by_value(chosen: Ids, query: ImageQuery, last: Any) -> list[Ids]:
     column = field(query.sort)
     image_id = measurements.c.image_id if query.sort in MEASURED else images.c.id
-    having = _ordered(chosen.where(column.is_not(None)), query, column, image_id)
+    # A study's rows lie together, and sorting them beats walking the whole clinic's index. Adding 0 rules that out.
+    order = column if query.study_id is None else column + literal_column("0")
+    having = _ordered(chosen.where(order.is_not(None)), query, order, image_id)
     lacking = _ordered(chosen.where(column.is_(None)), query, images.c.id)
     if last is not None and last[0] is None:
         return [lacking.where(_beyond(query, images.c.id, query.after))]

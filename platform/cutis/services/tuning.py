@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cutis.errors import CutisError, NotFoundError, UnavailableError
 from cutis.services.access import Servers
-from cutis.services.queues import HEARTBEAT_SECONDS
+from cutis.services.queues import HEARTBEAT_SECONDS, TRAINING
 from cutis.training.colony import Choice
 from cutis.training.recipes import Recipe
 from cutis.training.tuning import Trial, fitness
@@ -33,7 +33,7 @@ def on_training_queue(servers: Servers, trial: Trial) -> Iterator[Callable[[Choi
             while time.monotonic() < heard + _SILENT_SECONDS and not over.wait(0.5):
                 with suppress(NotFoundError, UnavailableError):
                     return float(servers.objects.get(f"{ant}.fitness"))
-                if servers.queues.ants_wait() or servers.queues.beating(ant):
+                if servers.queues.waiting(TRAINING) != 0 or servers.queues.beating(ant):
                     heard = time.monotonic()
         raise CutisError(f"The ant {choice} failed {_MOST_SENDINGS} times. See the training workers' logs.")
 

@@ -19,6 +19,8 @@ _SESSION = {
     "role": "cutis_clinic",
     # Compiling a query costs more than any of ours takes to run.
     "jit": "off",
+    # So does starting helper processes for it.
+    "max_parallel_workers_per_gather": "0",
     # A plan made for one study or range of values can take minutes for another.
     "plan_cache_mode": "force_custom_plan",
     # The server's side of a cut: it must let go of the vanished machine's locks.
