@@ -53,18 +53,18 @@ class Experiments:
 
     def resolution(self) -> None:
         for side in (32, 64, 128):
-            self._outlines(f"side-{side}", ant_recipe(reduced=True).changed(input_size=(side, side)), 700)
+            self._outlines(f"side-{side}", ant_recipe(reduced=True).changed(input_size=(side, side)), 550)
 
     def augmentation(self) -> None:
         for kinds in ((), ("rotate",), ("scale",), ("mirror",), ("rotate", "scale", "mirror")):
             recipe = ant_recipe(reduced=True).changed(augmentation=dict.fromkeys(kinds, 0.5))
-            self._outlines("-".join(("with", *kinds)), recipe, 1100)
+            self._outlines("-".join(("with", *kinds)), recipe, 1000)
 
     def balancing(self) -> None:
         paper = find_recipe("resnet50-3", reduced=True).changed(input_size=(64, 64))
         for sampling, augmented in product(("natural", "oversampled"), (False, True)):
             recipe = paper.changed(sampling=sampling, augmentation=paper.augmentation if augmented else {})
-            samples, evidence, minutes = self._trained(f"{sampling}-{augmented}", recipe, 280, self.ham)
+            samples, evidence, minutes = self._trained(f"{sampling}-{augmented}", recipe, 220, self.ham)
             truth = np.array([class_index(sample.labels, recipe.classes) for sample in samples])
             predicted = evidence.mean((2, 3)).argmax(1)
             recalls = (np.mean(predicted[truth == index] == index) for index in range(len(recipe.classes)))

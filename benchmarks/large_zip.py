@@ -1,4 +1,4 @@
-"""Memory while a 2 GB zip of 10,000 photographs is sent in parts, unpacked, analysed and downloaded.
+"""Memory while a 2 GB zip of camera originals is sent in parts, unpacked, analysed and downloaded.
 
 python -m benchmarks.large_zip [DATA]
 """
@@ -9,6 +9,7 @@ import tempfile
 import time
 import zipfile
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import httpx
@@ -18,15 +19,16 @@ from benchmarks.running import PeakMemory, Platform
 from cutis.client import transfer
 from cutis.schemas.studies import PART_BYTES
 
-_FILES, _ZIP_BYTES = 10_000, 2 * 2**30
+_ZIP_BYTES = 2 * 2**30
 
 
 def write_zip(images: list[Path], file: Path) -> None:
-    """With padding after each picture's end, which also keeps the copies from being duplicates."""
+    """With a number after each picture's end, so that no copy is a duplicate."""
     with zipfile.ZipFile(file, "w") as archive:
-        for number in range(_FILES):
-            content = images[number % len(images)].read_bytes() + str(number).encode()
-            archive.writestr(f"{number // 500}/{number}.jpg", content.ljust(_ZIP_BYTES // _FILES))
+        for number, image in enumerate(cycle(images)):
+            archive.writestr(f"{number}.jpg", image.read_bytes() + str(number).encode())
+            if file.stat().st_size > _ZIP_BYTES:
+                return
 
 
 def send_in_parts(http: httpx.Client, study_id: int, file: Path) -> None:
@@ -43,7 +45,7 @@ def send_in_parts(http: httpx.Client, study_id: int, file: Path) -> None:
 if __name__ == "__main__":
     data = Path(sys.argv[1]) if sys.argv[1:] else DEFAULT_DATA
     with tempfile.TemporaryDirectory() as scratch, Platform(Path(scratch, "home")) as platform:
-        write_zip(sorted((data / "isic2017/validation/images").iterdir()), large := Path(scratch, "large.zip"))
+        write_zip(sorted((data / "originals/images").iterdir()), large := Path(scratch, "large.zip"))
         memory = PeakMemory({name: partial(platform.part, name) for name in ("web", "cpu", "gpu")})
         study, began = platform.client.open_study("Large"), time.monotonic()
         headers = {"Authorization": f"Bearer {platform.token}"}
