@@ -58,7 +58,7 @@ class Experiments:
     def augmentation(self) -> None:
         for kinds in ((), ("rotate",), ("scale",), ("mirror",), ("rotate", "scale", "mirror")):
             recipe = ant_recipe(reduced=True).changed(augmentation=dict.fromkeys(kinds, 0.5))
-            self._outlines("-".join(("with", *kinds)), recipe, 1000)
+            self._outlines("-".join(("with", *kinds)), recipe, 900)
 
     def balancing(self) -> None:
         paper = find_recipe("resnet50-3", reduced=True).changed(input_size=(64, 64))

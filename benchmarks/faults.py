@@ -38,7 +38,7 @@ _COUNTED = ("images", "masks", "measurements")
 
 
 class Faults:
-    """Each method returns once its fault is repaired, or has been left for `cutis up` to repair."""
+    """Each of `kinds` strikes work that is under way; each of `lasting` holds while work arrives."""
 
     def __init__(self, platform: Platform, chance: random.Random, failing_gpu: Path, small_disk: bool) -> None:
         self.platform, self.chance, self.failing_gpu = platform, chance, failing_gpu
@@ -49,10 +49,9 @@ class Faults:
             "worker frozen past its lease": self.freeze,
             "redis emptied": self.empty_redis,
             "messages repeated": self.repeat_messages,
-            "GPU out of memory": self.starve_gpu,
             "cutis up killed": self.kill_everything,
-            **({"disk full": self.fill_disk} if small_disk else {}),
         }
+        self.lasting = {"GPU out of memory": self.starve_gpu} | ({"disk full": self.fill_disk} if small_disk else {})
 
     def kill(self, name: str, spare_parent: bool = False) -> None:
         _signal(self.platform.part(name)[spare_parent:], signal.SIGKILL)
@@ -71,21 +70,23 @@ class Faults:
             for queue in list(Queue) * 20:
                 app.send_task(queue.celery_name, queue=queue.celery_name)
 
-    def starve_gpu(self) -> None:
+    @contextmanager
+    def starve_gpu(self) -> Iterator[None]:
         self.failing_gpu.touch()
-        time.sleep(self.chance.uniform(2, 6))
+        yield
         self.failing_gpu.unlink()
 
     def kill_everything(self) -> None:
         self.platform.stop(signal.SIGKILL)
         self.platform.start()
 
-    def fill_disk(self) -> None:
+    @contextmanager
+    def fill_disk(self) -> Iterator[None]:
         filler = self.platform.home / "filler"
         with filler.open("wb") as file, suppress(OSError):
             while free := shutil.disk_usage(self.platform.home).free:
                 os.posix_fallocate(file.fileno(), filler.stat().st_size, free // 2 + 1)
-        time.sleep(self.chance.uniform(2, 6))
+        yield
         filler.unlink()
 
 
@@ -116,13 +117,22 @@ def fault_run(images: Path, scratch: Path, faults: int, seed: int = 0, **variabl
         platform = stack.enter_context(Platform(scratch / "home", **hook, **variables))
         stack.callback(shutil.copytree, platform.home / "logs", scratch / "logs")
         entries, sender = stack.enter_context(collect([images])), stack.enter_context(ThreadPoolExecutor(1))
-        kinds, client = Faults(platform, chance, hook["FAILING_GPU"], small_disk).kinds, platform.client
+        causes, client = Faults(platform, chance, hook["FAILING_GPU"], small_disk), platform.client
+        kinds, lasting = causes.kinds, causes.lasting
+        names = [*kinds, *lasting]
         study = client.open_study(_STUDY)
-        order = [kind for _ in range(faults) for kind in chance.sample(list(kinds), len(kinds))][:faults]
+        order = [kind for _ in range(faults) for kind in chance.sample(names, len(names))][:faults]
         for number, kind in enumerate(order):
-            sending = sender.submit(transfer.upload, client, study, entries[number::faults], lambda *_: None)
-            time.sleep(chance.uniform(0, 0.03 * len(entries) / faults))
-            kinds[kind]()
+            send = partial(sender.submit, transfer.upload, client, study, entries[number::faults], lambda *_: None)
+            if kind in lasting:
+                with lasting[kind]():
+                    sending = send()
+                    time.sleep(chance.uniform(3, 6))
+                    assert not sending.done() or client.get_study(study.id).pending, f"It had no effect: {kind}"
+            else:
+                sending = send()
+                time.sleep(chance.uniform(0, 0.03 * len(entries) / faults))
+                kinds[kind]()
             repaired = time.monotonic()
             assert {receipt.outcome for receipt in sending.result()} <= {"stored", "already stored"}
             while not _healthy(platform) or client.get_study(study.id).pending:

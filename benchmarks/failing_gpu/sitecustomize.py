@@ -3,7 +3,7 @@
 import os
 import sys
 
-if "gpu" in sys.orig_argv or "--multiprocessing-fork" in sys.orig_argv:
+if "--billiard-fork" in sys.orig_argv:
     from pathlib import Path
 
     from cutis.models.runtime import OnnxRunner

@@ -127,7 +127,7 @@ _REDUCED: dict[str, dict[str, Any]] = {
     "deeplabv3": {"steps": 600, "input_size": (128, 128), "encoder": "resnet18.a1_in1k"},
     "vgg16": {"steps": 650, "input_size": (64, 64), "batch_size": 16},
     "resnet50": {"steps": 640, "input_size": (112, 112), "batch_size": 16},
-    "inception-v3": {"steps": 750, "input_size": (139, 139), "batch_size": 16},
+    "inception-v3": {"steps": 600, "input_size": (139, 139), "batch_size": 16},
 }
 """Each takes about 20 minutes of one core. So few steps need a rate that falls to zero."""
 
