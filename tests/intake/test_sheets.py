@@ -1,6 +1,7 @@
 import csv
 import datetime
 import io
+import zipfile
 
 import pytest
 import xlsxwriter
@@ -143,6 +144,27 @@ def test_a_cell_merged_over_rows_holds_for_each_of_them():
         sheet.write_column("C5", ["a", "b", "c"])
         sheet.merge_range("D5:D6", "007")
     assert [row.facts.patient for row in read_sheet(file.getvalue())] == ["007", "007", None]
+
+
+def open_document(rows_spanned):
+    def row(*texts, span=1):
+        cell = f'<table:table-cell table:number-rows-spanned="{span}" office:value-type="string">'
+        cells = "".join(f"{cell}<text:p>{text}</text:p></table:table-cell>" for text in texts)
+        return f"<table:table-row>{cells}</table:table-row>"
+
+    table = f'<table:table table:name="a">{row("file", "patient")}{row("a", "007", span=rows_spanned)}</table:table>'
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as package:
+        package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        package.writestr("content.xml", f"<office:spreadsheet>{table}</office:spreadsheet>")
+    return file.getvalue()
+
+
+def test_an_ods_is_read_unless_it_merges_rows():
+    assert [row.facts.patient for row in read_sheet(open_document(1))] == ["007"]
+    with pytest.raises(CutisError, match="merged over several rows"):
+        read_sheet(open_document(2))
 
 
 def test_a_stray_cell_far_away_is_named_and_not_loaded():

@@ -23,6 +23,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 _LONGEST_TITLE = 200
 _WORKBOOK_EXPANSION = 8
+_ODS_MERGED_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^/>]*>')
 
 
@@ -92,15 +93,20 @@ def _text_readings(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]
 
 def _worksheets(content: bytes) -> Iterator[Callable[[], Iterable[list[str]]]]:
     try:
+        is_ods = False
         if content.startswith(b"PK"):
-            _check_extent(zipfile.ZipFile(io.BytesIO(content)))
+            _check_extent(package := zipfile.ZipFile(io.BytesIO(content)))
+            is_ods = "content.xml" in package.namelist()
+            # The reader cannot see an ods's merged cells, so all but their first rows would lose the value.
+            if is_ods and _ODS_MERGED_ROWS.search(package.read("content.xml")):
+                raise CutisError("The sheet has cells merged over several rows. Save it as xlsx.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in workbook.sheet_names]
     except (CalamineError, *ZIP_ERRORS) as error:
         raise CutisError("The workbook is damaged or has a password. Save it again as xlsx or CSV.") from error
     for sheet in sheets:
         if sheet.height:
-            yield partial(_unmerged, sheet)
+            yield partial(_unmerged, sheet, [] if is_ods else sheet.merged_cell_ranges or [])
 
 
 def _check_extent(workbook: zipfile.ZipFile) -> None:
@@ -122,10 +128,10 @@ def _check_extent(workbook: zipfile.ZipFile) -> None:
             )
 
 
-def _unmerged(sheet: CalamineSheet) -> Iterator[list[str]]:
+def _unmerged(sheet: CalamineSheet, merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> Iterator[list[str]]:
     """A cell merged downwards, such as one patient over several images, fills each of its rows."""
     left = sheet.start[1] if sheet.start else 0
-    reach = {(top, column - left): bottom for (top, column), (bottom, _) in sheet.merged_cell_ranges or ()}
+    reach = {(top, column - left): bottom for (top, column), (bottom, _) in merged}
     carried: dict[int, tuple[str, int]] = {}
     for number, cells in enumerate(map(_texts, sheet.iter_rows())):
         for column, (text, last) in carried.items():

@@ -29,7 +29,9 @@ class PasswordForm(FlaskForm):  # type: ignore[misc]
     new = PasswordField(
         "New password", [Length(accounts.SHORTEST_PASSWORD)], render_kw={"autocomplete": "new-password"}
     )
-    again = PasswordField("New password again", [EqualTo("new", "The two differ.")])
+    again = PasswordField(
+        "New password again", [EqualTo("new", "The two differ.")], render_kw={"autocomplete": "new-password"}
+    )
 
 
 def _failed(response: Response) -> bool:
