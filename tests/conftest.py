@@ -1,7 +1,9 @@
+import os
 from functools import cache
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from cutis.demo import draw_lesion
@@ -12,6 +14,10 @@ from tests.helpers import encoded, write_files
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# Tests run side by side, and torch's threads spin while they wait: two trainings at once would each take minutes.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

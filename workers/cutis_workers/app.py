@@ -7,6 +7,7 @@ from functools import cache
 from celery import signals
 from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 
+from cutis.cores import share_cores_among
 from cutis.errors import UnavailableError
 from cutis.logs import configure_logs
 from cutis.models.runtime import gpu_count
@@ -69,6 +70,7 @@ def run(kind: str, processes: int) -> None:
         if kind == Queue.CPU:
             threading.Thread(target=sweeper.keep_tidy, args=(servers(),), daemon=True).start()
 
+    share_cores_among(processes)
     signals.worker_ready.connect(start_sweeping, weak=False)
     app.worker_main(
         [

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from cutis.cli.options import Classifier, Jobs, progress_bar
+from cutis.cores import share_cores_among
 from cutis.errors import CutisError
 
 DataSet = Annotated[Path, typer.Option(exists=True, help="A folder or zip of images with masks or labels.")]
@@ -121,6 +122,7 @@ def tune(
             with ThreadPoolExecutor(ants) as threads, on_training_queue(Servers.load(), trial) as remote:
                 best, *_ = colony.search(remote, threads, out / "search.json", context, report)
         else:
+            share_cores_among(jobs)
             with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as processes:
                 best, *_ = colony.search(trial, processes, out / "search.json", context, report)
     size = {"width": recipe.width, "input_size": "[{},{}]".format(*recipe.input_size)} if reduced else {}
