@@ -1,6 +1,6 @@
 """The fault run: a study goes through `cutis up` while its parts are killed, frozen, emptied and filled.
 
-python -m benchmarks.faults [--images FOLDER] [--count 2000] [--faults 50] [--seed 0]
+python -m benchmarks.faults [--images FOLDER] [--count 2000] [--faults 50] [--seed 0] [--cpu-workers-segment]
 
 It fails unless every image ends with exactly one result, equal to that of `cutis analyze`, and unless the images under
 way at each fault are finished within 60 s of its repair. Filling the disk needs root, to mount a small one.
@@ -42,10 +42,11 @@ class Faults:
 
     def __init__(self, platform: Platform, chance: random.Random, failing_gpu: Path, small_disk: bool) -> None:
         self.platform, self.chance, self.failing_gpu = platform, chance, failing_gpu
+        self.workers = ("cpu",) if platform.settings.cpu_workers_segment else ("cpu", "gpu")
         self.kinds: dict[str, Callable[[], None]] = {
             **{f"{name} killed": partial(self.kill, name) for name in ("postgres", "redis", "minio", "web")},
-            **{f"{name} worker killed": partial(self.kill, name) for name in ("cpu", "gpu")},
-            **{f"{name} processes killed": partial(self.kill, name, spare_parent=True) for name in ("cpu", "gpu")},
+            **{f"{name} worker killed": partial(self.kill, name) for name in self.workers},
+            **{f"{name} processes killed": partial(self.kill, name, spare_parent=True) for name in self.workers},
             "worker frozen past its lease": self.freeze,
             "redis emptied": self.empty_redis,
             "messages repeated": self.repeat_messages,
@@ -57,7 +58,7 @@ class Faults:
         _signal(self.platform.part(name)[spare_parent:], signal.SIGKILL)
 
     def freeze(self) -> None:
-        frozen = self.platform.part(self.chance.choice(("cpu", "gpu")))[1:]
+        frozen = self.platform.part(self.chance.choice(self.workers))[1:]
         _signal(frozen, signal.SIGSTOP)
         time.sleep(self.platform.settings.lease_seconds + 1)
         _signal(frozen, signal.SIGCONT)
@@ -114,7 +115,9 @@ def fault_run(images: Path, scratch: Path, faults: int, seed: int = 0, **variabl
     hook = {"PYTHONPATH": Path(__file__).parent / "failing_gpu", "FAILING_GPU": scratch / "failing"}
     with ExitStack() as stack:
         small_disk = stack.enter_context(_small_disk(scratch / "home"))
-        platform = stack.enter_context(Platform(scratch / "home", **hook, **variables))
+        platform = stack.enter_context(
+            Platform(scratch / "home", **hook, **{"CUTIS_CPU_WORKERS_SEGMENT": 0} | variables)
+        )
         stack.callback(shutil.copytree, platform.home / "logs", scratch / "logs")
         entries, sender = stack.enter_context(collect([images])), stack.enter_context(ThreadPoolExecutor(1))
         causes, client = Faults(platform, chance, hook["FAILING_GPU"], small_disk), platform.client
@@ -165,12 +168,16 @@ if __name__ == "__main__":
     parser.add_argument("--images", type=Path, default=DEFAULT_DATA / "ham10000/train/images")
     for option, default in (("--count", 2000), ("--faults", 50), ("--seed", 0)):
         parser.add_argument(option, type=int, default=default)
+    parser.add_argument("--cpu-workers-segment", action="store_true")
     given = parser.parse_args()
     (chosen := Path(tempfile.mkdtemp(), "images")).mkdir()
     print(f"If the run fails, its logs stay in {chosen.parent}.", flush=True)
     for image in sorted(given.images.iterdir())[: given.count]:
         (chosen / image.name).symlink_to(image.resolve())
-    for name, seconds in sorted(fault_run(chosen, chosen.parent, given.faults, given.seed).items()):
+    waited = fault_run(
+        chosen, chosen.parent, given.faults, given.seed, CUTIS_CPU_WORKERS_SEGMENT=given.cpu_workers_segment
+    )
+    for name, seconds in sorted(waited.items()):
         print(f"{name}: {len(seconds)} times; all work done at most {max(seconds):.0f} s after the repair")
     print(f"{len(list(chosen.iterdir())):,} images: none lost, none doubled, and all equal to a calm run.")
     shutil.rmtree(chosen.parent)

@@ -26,6 +26,7 @@ class Settings(BaseSettings):
     s3_region: str = "us-east-1"
     secret_key: SecretStr = Field(min_length=16)
     behind_proxy: bool = False
+    cpu_workers_segment: bool = False
     lease_seconds: float = 30
     chunk_seconds: int = 300
     heartbeat_file: Path | None = None

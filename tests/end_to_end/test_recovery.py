@@ -41,10 +41,10 @@ def test_a_hung_worker_is_ended_and_its_images_are_finished(tmp_path):
 def test_a_worker_that_takes_no_more_messages_starts_afresh(platform, tmp_path):
     batch = write_files(tmp_path, {"a.jpg": lesion_jpeg()})
     platform.run("upload", batch, "--wait")
-    for process in platform.part("gpu")[1:]:
+    for process in platform.part("cpu")[1:]:
         process.suspend()
     assert "1 outlined" in platform.run("upload", batch, "--wait")
-    assert "starts afresh" in (platform.home / "logs/gpu-worker.log").read_text()
+    assert "starts afresh" in (platform.home / "logs/cpu-worker.log").read_text()
 
 
 def test_backup_wipe_and_restore_give_the_same_results_and_originals(tmp_path):

@@ -39,6 +39,11 @@ def servers(tmp_path_factory):
         supervisor.stop()
 
 
+@pytest.fixture(params=["in stages", "at once"])
+def either_way(request, servers, monkeypatch):
+    monkeypatch.setattr(servers.settings, "cpu_workers_segment", request.param == "at once")
+
+
 @pytest.fixture
 def owner(servers):
     """Past row-level security."""

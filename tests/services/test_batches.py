@@ -83,6 +83,7 @@ def test_a_zip_in_parts_resumes_with_only_the_missing_ones(clinic):
     assert reasons(clinic) == {"a.zip/a.jpg": "", "a.zip/b.jpg": ""}
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_mask_finds_its_image_whichever_comes_first_and_follows_corrections(clinic):
     study, _ = clinic.send({"masks/a.png": lesion_mask(), "b.jpg": lesion_jpeg(1), "b_lesion.jpg": lesion_jpeg(2)})
     assert "no single image" in reasons(clinic)["masks/a.png"]

@@ -49,6 +49,7 @@ def test_a_dead_workers_jobs_are_taken_over_and_its_late_commit_is_dropped(clini
     assert [image["mask_version"] for image in clinic.images()] == [1] * 3
 
 
+@pytest.mark.usefixtures("either_way")
 def test_an_image_that_keeps_failing_is_set_aside_without_its_chunk(clinic, monkeypatch):
     poison, read_photo = lesion_jpeg(9), pipeline.read_photo
     monkeypatch.setattr(pipeline, "read_photo", lambda content: 1 / 0 if content == poison else read_photo(content))
@@ -98,6 +99,7 @@ def test_intermediates_are_remade_if_lost_and_deleted_when_done(clinic, servers)
     assert servers.objects.keys("work/") == []
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_calibration_that_arrives_while_measuring_is_not_lost(clinic, monkeypatch):
     study, measure = clinic.send_lesions(1), pipeline.measure
 
@@ -110,13 +112,13 @@ def test_a_calibration_that_arrives_while_measuring_is_not_lost(clinic, monkeypa
     assert clinic.images()[0]["calibration"] == "sheet"
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_model_that_does_not_run_does_not_count_against_an_image(clinic, servers, owner):
     clinic.send_lesions(1)
-    stages.work_on_one_chunk(servers, Queue.CPU)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runtime, "load_runner", lambda *_: 1 / 0)
         for _ in range(2 * ledger.MOST_FAILURES):
-            assert stages.work_on_one_chunk(servers, Queue.GPU)
+            assert any(stages.work_on_one_chunk(servers, queue) for queue in Queue)
             expire_leases(owner)
     assert clinic.images()[0]["status"] == "ok"
 

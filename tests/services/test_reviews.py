@@ -49,6 +49,7 @@ def test_a_correction_is_a_new_measured_version_that_no_analysis_displaces(clini
     assert first.sum() == pytest.approx(image["features"]["area_px"], rel=0.01)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_correction_during_a_reanalysis_wins(clinic, image, monkeypatch):
     measure = pipeline.measure
 
@@ -94,6 +95,7 @@ def test_either_of_two_lesions_can_be_picked(clinic):
     assert [clinic.images()[0][name] for name in ("status", "review", "concerns")] == ["needs_review", None, ["picked"]]
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_rejected_outline_does_not_come_back_unreviewed(clinic, image):
     clinic.judge(image, "rejected")
     for _ in range(2):

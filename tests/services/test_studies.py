@@ -135,6 +135,7 @@ def test_the_stolz_score_is_a_clinicians_and_lapses_with_its_outline(clinic):
     assert "clinical photo" in clinic.call("PUT", f"{image}/stolz", 409, json=STOLZ | {"mask_version": 2})["message"]
 
 
+@pytest.mark.usefixtures("either_way")
 def test_the_classifier_is_off_until_an_administrator_turns_it_on(clinic):
     study = clinic.send_lesions(1)
     assert clinic.images()[0]["probabilities"] == {}

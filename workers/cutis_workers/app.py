@@ -14,10 +14,12 @@ from cutis.models.runtime import gpu_count
 from cutis.services import sweeper
 from cutis.services.access import Servers
 from cutis.services.queues import TRAINING, Queue, celery_app
-from cutis.services.stages import work_on_one_chunk
+from cutis.services.stages import warm_up, work_on_one_chunk
 from cutis.settings import Settings
 from cutis_workers import watchdog
 
+_KIND = "CUTIS_WORKER_KIND"
+"""Tells a worker's processes, which start afresh, what they are."""
 _settings = Settings.load()
 app = celery_app(_settings.redis_url.get_secret_value())
 app.conf.update(
@@ -62,11 +64,26 @@ def run_ant(ant: str) -> None:
     tuning.run_ant(servers(), ant)
 
 
+def _queues_of(kind: str) -> list[Queue]:
+    return [queue for queue in Queue if queue == kind or (kind == Queue.CPU and _settings.cpu_workers_segment)]
+
+
+@signals.worker_process_init.connect
+def _warm_up(**_: object) -> None:
+    for queue in _queues_of(os.environ[_KIND]):
+        if queue == Queue.GPU:
+            _take_a_gpu()
+        warm_up(servers(), queue)
+
+
 def run(kind: str, processes: int) -> None:
+    os.environ[_KIND] = kind
+    names = [queue.celery_name for queue in _queues_of(kind)] or [TRAINING]
+
     def start_sweeping(**_: object) -> None:
-        watchdog.start(lambda: bool(servers().queues.waiting(f"cutis.{kind}")))
-        if kind in tuple(Queue):
-            threading.Thread(target=sweeper.sweep, args=(servers(), Queue(kind)), daemon=True).start()
+        watchdog.start(lambda: any(map(servers().queues.waiting, names)))
+        for queue in _queues_of(kind):
+            threading.Thread(target=sweeper.sweep, args=(servers(), queue), daemon=True).start()
         if kind == Queue.CPU:
             threading.Thread(target=sweeper.keep_tidy, args=(servers(),), daemon=True).start()
 
@@ -75,7 +92,7 @@ def run(kind: str, processes: int) -> None:
     app.worker_main(
         [
             *("--quiet", "worker", "--loglevel=WARNING", "--pool=prefork", f"--concurrency={processes}"),
-            *(f"--queues=cutis.{kind}", f"--hostname={kind}-{os.getpid()}@%h"),
+            *(f"--queues={','.join(names)}", f"--hostname={kind}-{os.getpid()}@%h"),
             *("--without-gossip", "--without-mingle", "--without-heartbeat"),
         ]
     )

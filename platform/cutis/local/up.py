@@ -16,8 +16,10 @@ from cutis.errors import CutisError
 from cutis.local.commands import web_command, worker_command
 from cutis.local.servers import start_servers, write_private
 from cutis.local.supervisor import Child, StopRequestedError, Supervisor
+from cutis.models.runtime import cuda_available
 from cutis.services import accounts
 from cutis.services.access import Servers
+from cutis.services.queues import Queue
 from cutis.services.setup import migrate
 from cutis.settings import RUNNING_FILE, Settings
 
@@ -64,6 +66,7 @@ def reachable_servers(may_be_new: bool = False) -> Iterator[Servers]:
 def _start(home: Path, host: str, port: int, supervisor: Supervisor) -> None:
     (home / RUNNING_FILE).unlink(missing_ok=True)
     os.environ.update(start_servers(home, supervisor))
+    os.environ.setdefault("CUTIS_CPU_WORKERS_SEGMENT", str(not cuda_available()))
     settings = Settings.load()
     write_private(home / RUNNING_FILE, settings.as_env_file())
     servers = Servers(settings)
@@ -76,9 +79,16 @@ def _start(home: Path, host: str, port: int, supervisor: Supervisor) -> None:
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = httpx.URL(scheme="http", host=reachable, port=port)
     children = [Child("web", web_command(host, port))]
-    children += [Child(f"{queue}-worker", worker_command(queue)) for queue in ("cpu", "gpu")]
+    workers = [Queue.CPU] if settings.cpu_workers_segment else list(Queue)
+    children += [Child(f"{queue}-worker", worker_command(queue)) for queue in workers]
+    cold = set(Queue)
+
+    def warm() -> bool:
+        cold.difference_update([queue for queue in cold if servers.queues.beating(queue.warm_group)])
+        return not cold
+
     with httpx.Client(base_url=url, trust_env=False) as client:
-        supervisor.start(children, lambda: _healthy(client))
+        supervisor.start(children, lambda: warm() and _healthy(client))
     if not password:
         print(f"Log in as before. `cutis admin password {accounts.FIRST_LOGIN}` makes a new password.")
     print(f"Cutis is running at {url} with its data in {home}. Ctrl-C stops it.", flush=True)

@@ -1,12 +1,12 @@
 """The pipeline's stages on a chunk: prepare, segment, measure, and measure again."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
-from sqlalchemy import Row, delete, select, update
+from sqlalchemy import Connection, Row, delete, select, update
 
 from cutis import pipeline
 from cutis.concerns import Concern
@@ -18,7 +18,8 @@ from cutis.grids import resize_mask, size_of
 from cutis.intake.facts import MEASURED_FACTS, Facts
 from cutis.intake.pairing import holds_mask, named_as_mask
 from cutis.intake.photos import Photo
-from cutis.pipeline import Context, Pipeline, Prepared, Result
+from cutis.models.runtime import Outputs
+from cutis.pipeline import Context, Inputs, Pipeline, Prepared, Result
 from cutis.segmentation.outline import Outline
 from cutis.services import contents, ledger, models, packs, results
 from cutis.services.chunks import Chunk
@@ -27,58 +28,75 @@ from cutis.storage.objects import preview_key
 from cutis.storage.tables import images, jobs
 
 
-def prepare(chunk: Chunk) -> None:
-    servers, pack = chunk.servers, chunk.claim.token
-    versions = models.active_versions(servers)
-    inputs: dict[int, packs.Arrays] = {}
-    working: dict[int, packs.Arrays] = {}
-    changes, previewed = {}, {}
-    reference_masks: list[int] = []
-    for row, photo in _photos(chunk, reference_masks):
+@dataclass(frozen=True)
+class _Begun:
+    row: Row[Any]
+    method: str
+    classifier: str | None
+    prepared: Prepared
+    inputs: Inputs
+
+
+class _Opened:
+    """A chunk's originals, decoded and prepared."""
+
+    def __init__(self, chunk: Chunk) -> None:
+        self._chunk, self._previewed = chunk, dict[int, str]()
+        self._reference_masks: list[int] = []
+        versions = models.active_versions(chunk.servers)
+        self.images = [self._begin(row, photo, versions) for row, photo in _photos(chunk, self._reference_masks)]
+
+    def _begin(self, row: Row[Any], photo: Photo, versions: Mapping[str, str]) -> _Begun:
+        servers = self._chunk.servers
         method = versions.get(row.study_method, row.study_method)
         classifier = versions.get(row.in_use, row.in_use) if row.classify else None
         prepared = pipeline.prepare(photo)
         if needs_preview(photo.size):
-            servers.objects.put(preview_key(chunk.clinic_id, row.sha256), preview_picture(photo.pixels))
-            previewed[row.id] = row.sha256
-        inputs[row.job_id] = models.pipeline_for(servers, method, classifier).inputs(photo, prepared, row.classify)
-        working[row.job_id] = {
-            "pixels": prepared.working,
-            "size": np.array(prepared.size),
-            "spacing": np.array([prepared.dicom_mm_per_pixel or 0.0]),
-        }
-        stage = Stage.SEGMENT if inputs[row.job_id] else Stage.MEASURE
-        changes[row.job_id] = {"stage": stage, "pack": pack, "method": method, "classifier": classifier}
-    if any(inputs.values()):
-        packs.write_pack(servers, pack, "inputs", inputs)
-    if working:
-        packs.write_pack(servers, pack, "working", working)
-    with chunk.committing() as (connection, held):
-        chunk.advance(connection, changes)
+            servers.objects.put(preview_key(row.clinic_id, row.sha256), preview_picture(photo.pixels))
+            self._previewed[row.id] = row.sha256
+        inputs = models.pipeline_for(servers, method, classifier).inputs(photo, prepared, row.classify)
+        return _Begun(row, method, classifier, prepared, inputs)
+
+    def record(self, connection: Connection, held: set[int]) -> None:
         # An image that was erased meanwhile must not leave its preview behind.
-        contents.hold(connection, chunk.clinic_id, {previewed[key]: 0 for key in set(previewed) - held}, doubtful=True)
-        if found := held.intersection(reference_masks):
+        lost = {sha256: 0 for key, sha256 in self._previewed.items() if key not in held}
+        contents.hold(connection, self._chunk.clinic_id, lost, doubtful=True)
+        if found := held.intersection(self._reference_masks):
             connection.execute(update(images).where(ledger.among(found)).values(role="mask", duplicate_of=None))
             ledger.compare_again(connection, ledger.among(found))
+
+
+def prepare(chunk: Chunk) -> None:
+    opened, pack = _Opened(chunk), chunk.claim.token
+    inputs: dict[int, packs.Arrays] = {}
+    working: dict[int, packs.Arrays] = {}
+    changes = {}
+    for one in opened.images:
+        job_id, stage = one.row.job_id, Stage.SEGMENT if one.inputs else Stage.MEASURE
+        inputs[job_id] = one.inputs
+        working[job_id] = {
+            "pixels": one.prepared.working,
+            "size": np.array(one.prepared.size),
+            "spacing": np.array([one.prepared.dicom_mm_per_pixel or 0.0]),
+        }
+        changes[job_id] = {"stage": stage, "pack": pack, "method": one.method, "classifier": one.classifier}
+    if any(inputs.values()):
+        packs.write_pack(chunk.servers, pack, "inputs", inputs)
+    if working:
+        packs.write_pack(chunk.servers, pack, "working", working)
+    with chunk.committing() as (connection, held):
+        chunk.advance(connection, changes)
+        opened.record(connection, held)
 
 
 def segment(chunk: Chunk) -> None:
     if (inputs := _unpack(chunk, "inputs")) is None:
         return
-    groups: defaultdict[Pipeline, list[int]] = defaultdict(list)
     with chunk.servers.database.clinic(chunk.clinic_id) as connection:
         rows = connection.execute(select(*jobs.c["id", "method", "classifier"]).where(chunk.claim.held)).all()
-    for row in rows:
-        groups[_pipeline(chunk, row)].append(row.id)
-    changes, outage = {}, None
-    for analyser, ids in groups.items():
-        try:
-            for job_id, outputs in zip(ids, analyser.segment([inputs[key] for key in ids]), strict=True):
-                changes[job_id] = {"stage": Stage.MEASURE, "outputs": save(outputs)}
-        except UnavailableError as error:
-            outage = error  # One model's trouble must not hold up the others' images.
+    outputs, outage = _run_networks({row.id: _pipeline(chunk, row) for row in rows}, inputs)
     with chunk.committing() as (connection, _):
-        chunk.advance(connection, changes)
+        chunk.advance(connection, {key: {"stage": Stage.MEASURE, "outputs": save(one)} for key, one in outputs.items()})
     if outage:
         raise outage
 
@@ -94,17 +112,50 @@ def measure(chunk: Chunk) -> None:
         makers[row.id] = _pipeline(chunk, row)
         found[row.id] = makers[row.id].finish(prepared, load(row.outputs) if row.outputs else {}, _context(row))
     with chunk.committing() as (connection, held):
-        # Under the images' locks, since a review may have come after the analysis was asked for.
-        locked = select(images.c.id, ledger.VOUCHED).where(ledger.among(held)).order_by(images.c.id)
-        vouched = {key for key, kept in connection.execute(locked.with_for_update(key_share=True)) if kept}
-        redirected = {job.id for job in chunk.claim.jobs if job.image_id in vouched}
-        chunk.advance(connection, {key: {"stage": Stage.REMEASURE, "pack": None} for key in redirected})
-        kept = {key: found[key] for key in sorted(held - vouched)}
-        results.store_outlines(connection, chunk.clinic_id, kept, makers)
-        results.store_measurements(connection, chunk.clinic_id, kept)
-        connection.execute(delete(jobs).where(chunk.claim.held))
-        ledger.compare_again(connection, ledger.among(kept))
+        _store(chunk, connection, {key: found[key] for key in held}, makers)
     packs.delete_unused(chunk.servers, {job.pack for job in chunk.claim.jobs if job.pack})
+
+
+def analyse(chunk: Chunk) -> None:
+    """All three stages at once. Where no GPU waits, passing intermediates around would only add a third to the work."""
+    opened = _Opened(chunk)
+    begun = {one.row.id: one for one in opened.images}
+    makers = {key: _pipeline(chunk, one) for key, one in begun.items()}
+    outputs, outage = _run_networks(makers, {key: one.inputs for key, one in begun.items()})
+    found = {key: makers[key].finish(begun[key].prepared, outputs[key], _context(begun[key].row)) for key in outputs}
+    with chunk.committing() as (connection, held):
+        opened.record(connection, held)
+        _store(chunk, connection, {key: found[key] for key in held & found.keys()}, makers)
+    if outage:
+        raise outage
+
+
+def _run_networks(
+    makers: Mapping[int, Pipeline], inputs: Mapping[int, Inputs]
+) -> tuple[dict[int, Outputs], UnavailableError | None]:
+    """One model's trouble must not hold up the others' images, so it is returned beside their outputs."""
+    outputs: dict[int, Outputs] = {}
+    outage = None
+    for analyser in dict.fromkeys(makers.values()):
+        keys = [key for key, maker in makers.items() if maker is analyser]
+        try:
+            outputs |= zip(keys, analyser.segment([inputs[key] for key in keys]), strict=True)
+        except UnavailableError as error:
+            outage = error
+    return outputs, outage
+
+
+def _store(chunk: Chunk, connection: Connection, found: Mapping[int, Result], makers: Mapping[int, Pipeline]) -> None:
+    # Under the images' locks, since a review may have come after the analysis was asked for.
+    locked = select(images.c.id, ledger.VOUCHED).where(ledger.among(found)).order_by(images.c.id)
+    vouched = {key for key, kept in connection.execute(locked.with_for_update(key_share=True)) if kept}
+    redirected = {job.id for job in chunk.claim.jobs if job.image_id in vouched}
+    chunk.advance(connection, {key: {"stage": Stage.REMEASURE, "pack": None} for key in redirected})
+    kept = {key: found[key] for key in sorted(found.keys() - vouched)}
+    results.store_outlines(connection, chunk.clinic_id, kept, makers)
+    results.store_measurements(connection, chunk.clinic_id, kept)
+    connection.execute(delete(jobs).where(chunk.claim.held, jobs.c.image_id.in_(kept)))
+    ledger.compare_again(connection, ledger.among(kept))
 
 
 def remeasure(chunk: Chunk) -> None:
@@ -147,7 +198,7 @@ def _unpack(chunk: Chunk, kind: packs.Kind) -> dict[int, packs.Arrays] | None:
         return None
 
 
-def _pipeline(chunk: Chunk, row: Row[Any]) -> Pipeline:
+def _pipeline(chunk: Chunk, row: Row[Any] | _Begun) -> Pipeline:
     return models.pipeline_for(chunk.servers, row.method, row.classifier)
 
 

@@ -118,7 +118,8 @@ def enqueue(connection: Connection, chosen: ColumnElement[bool], stage: Stage) -
     )
     if stage == Stage.REMEASURE:
         # An analysis that is under way will measure too, so it keeps its place.
-        connection.execute(update(jobs).where(theirs, jobs.c.stage.in_([Stage.MEASURE, stage])).values(UNCLAIMED))
+        reading_facts = jobs.c.stage.in_([Stage.PREPARE, Stage.MEASURE, stage])
+        connection.execute(update(jobs).where(theirs, reading_facts).values(UNCLAIMED))
         changes: dict[str, Any] = {"stale": True}
     else:
         changes = AFRESH | {"stage": stage, "needs_gpu": added.excluded.needs_gpu, "pack": None, "outputs": None}

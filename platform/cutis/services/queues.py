@@ -25,6 +25,11 @@ class Queue(StrEnum):
         """Of the queue, and of its one task."""
         return f"cutis.{self}"
 
+    @property
+    def warm_group(self) -> str:
+        """A worker's process beats in it once, when it is ready for work."""
+        return f"warm.{self}"
+
 
 def celery_app(redis_url: str) -> Celery:
     app = Celery("cutis", broker=redis_url, set_as_current=False)

@@ -16,7 +16,15 @@ from cutis.segmentation.overlap import SCORES
 from cutis.services.access import Access
 from cutis.services.arrivals import first_files
 from cutis.services.ledger import among
-from cutis.services.selections import MEASURED, RESULTS, WITH_MEASUREMENTS, field, lean_source, selected
+from cutis.services.selections import (
+    MEASURED,
+    RESULTS,
+    WITH_MEASUREMENTS,
+    field,
+    lean_source,
+    measures_the_image,
+    selected,
+)
 from cutis.storage.tables import (
     ABSORBED,
     estimates,
@@ -109,8 +117,12 @@ def photo_names(access: Access, study_id: int) -> list[str]:
 
 
 def histogram(access: Access, query: HistogramQuery) -> Histogram:
-    column = field(query.of)
-    newest = selected(access, query, column, source=lean_source(query, query.of)).where(column.is_not(None))
+    column, source = field(query.of), lean_source(query)
+    if query.of in MEASURED:
+        # Joined apart, so that a range is answered from its index alone and only the sample's rows are read.
+        sampled = measurements.alias()
+        column, source = sampled.c[query.of], source.join(sampled, measures_the_image(sampled))
+    newest = selected(access, query, column, source=source).where(column.is_not(None))
     with access.reading() as connection:
         values = connection.scalars(newest.order_by(images.c.id.desc()).limit(HISTOGRAM_IMAGES + 1)).all()
     if not values:

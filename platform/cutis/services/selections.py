@@ -31,9 +31,13 @@ _classifier_on = (
     select(clinics.c.classify).where(clinics.c.id == images.c.clinic_id).correlate(images).scalar_subquery()
 )
 _standing = (images.c.status != Status.REJECTED) & images.c.review.is_distinct_from("rejected")
-WITH_MEASUREMENTS = images.outerjoin(
-    measurements, (measurements.c.image_id == images.c.id) & measurements.c.is_current & _standing
-)
+
+
+def measures_the_image(table: FromClause) -> ColumnElement[bool]:
+    return (table.c.image_id == images.c.id) & table.c.is_current & _standing
+
+
+WITH_MEASUREMENTS = images.outerjoin(measurements, measures_the_image(measurements))
 RESULTS = (
     WITH_MEASUREMENTS.join(studies, studies.c.id == images.c.study_id)
     # An outline that a person rejected has no measurements, but it can still be looked at and corrected.
