@@ -31,6 +31,7 @@ def configure_logs(**_: object) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("cutis").setLevel(logging.INFO)
     # It logs each retried address.
     logging.getLogger("urllib3").setLevel(logging.ERROR)

@@ -211,6 +211,13 @@ def test_a_session_needs_its_csrf_token_and_ends_with_a_new_password(app, clinic
     assert browser.get("/api/v1/studies").status_code == 401
 
 
+def test_a_disabled_users_tokens_can_be_revoked_before_they_return(clinic, servers):
+    accounts.set_active(servers, clinic.name, False)
+    assert accounts.revoke_tokens(servers, accounts.find_account(servers, clinic.name, even_disabled=True)) == 1
+    accounts.set_active(servers, clinic.name, True)
+    clinic.call("GET", "/studies", 401)
+
+
 def test_a_disabled_users_token_and_a_revoked_one_stop_working(clinic, servers):
     for active, status in ((False, 401), (True, 200)):
         accounts.set_active(servers, clinic.name, active)

@@ -10,7 +10,7 @@ from cutis.concerns import FAILED_ALONE
 from cutis.errors import UnavailableError
 from cutis.logs import Formatter
 from cutis.models import runtime
-from cutis.services import analysis, ledger, packs, stages
+from cutis.services import analysis, ledger, models, packs, stages
 from cutis.services.chunks import Chunk
 from cutis.services.queues import Queue
 from cutis.storage.tables import jobs
@@ -121,6 +121,23 @@ def test_a_model_that_does_not_run_does_not_count_against_an_image(clinic, serve
             assert any(stages.work_on_one_chunk(servers, queue) for queue in Queue)
             expire_leases(owner)
     assert clinic.images()[0]["status"] == "ok"
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_model_that_cannot_be_fetched_holds_up_only_its_own_images(clinic, monkeypatch):
+    def fetch(servers, method, classifier, real=models.pipeline_for):
+        if method == "hybrid":
+            raise UnavailableError("Gone.")
+        return real(servers, method, classifier)
+
+    monkeypatch.setattr(models, "pipeline_for", fetch)
+    for method in ("hybrid", "default"):
+        clinic.call("PUT", "/clinic", json={"method": method})
+        clinic.send({f"{method}.jpg": lesion_jpeg()}, method)
+    assert {image["file"]: image["status"] for image in clinic.images()} == {
+        "hybrid.jpg": "pending",
+        "default.jpg": "ok",
+    }
 
 
 def test_cancelling_keeps_files_and_earlier_results_and_a_retry_finishes(clinic, servers):

@@ -122,6 +122,11 @@ def test_visits_are_compared_within_one_patients_lesion(clinic):
     assert "The device differs: Old, then New." in comparison["cautions"]
 
 
+def test_a_patients_lesions_are_found_in_any_letter_case(clinic):
+    clinic.sheet(clinic.send_lesions(1), "file,patient,lesion\n00,Ab-1,back\n")
+    assert len(clinic.call("GET", "/lesions?patient=aB-1")["lesions"]) == 1
+
+
 def test_the_stolz_score_is_a_clinicians_and_lapses_with_its_outline(clinic):
     study = clinic.send_lesions(1)
     image = f"/images/{clinic.images()[0]['id']}"

@@ -77,6 +77,7 @@ def _warm_up(**_: object) -> None:
 
 
 def run(kind: str, processes: int) -> None:
+    configure_logs()  # Celery warns before it asks for this.
     os.environ[_KIND] = kind
     names = [queue.celery_name for queue in _queues_of(kind)] or [TRAINING]
 

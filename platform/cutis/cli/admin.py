@@ -35,7 +35,8 @@ def revoke_tokens(user: str) -> None:
     from cutis.services import accounts
 
     servers = _servers()
-    typer.echo(f"Revoked {accounts.revoke_tokens(servers, accounts.find_account(servers, user))}.")
+    account = accounts.find_account(servers, user, even_disabled=True)
+    typer.echo(f"Revoked {accounts.revoke_tokens(servers, account)}.")
 
 
 @app.command()
@@ -44,7 +45,7 @@ def password(user: str) -> None:
     from cutis.services import accounts
 
     servers = _servers()
-    typer.echo(accounts.set_password(servers, accounts.find_account(servers, user).id))
+    typer.echo(accounts.set_password(servers, accounts.find_account(servers, user, even_disabled=True).id))
 
 
 @app.command()
@@ -95,7 +96,7 @@ def remeasure() -> None:
 @app.command()
 def backup(folder: Annotated[Path, typer.Argument(file_okay=False, help="A new folder.")]) -> None:
     """Copy the database and all stored files, whether the platform is running or not."""
-    from cutis.local.up import reachable_servers
+    from cutis.local.instance import reachable_servers
     from cutis.services import backups
 
     with reachable_servers() as servers:
@@ -105,7 +106,7 @@ def backup(folder: Annotated[Path, typer.Argument(file_okay=False, help="A new f
 @app.command()
 def restore(folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)]) -> None:
     """Fill an empty platform from a backup."""
-    from cutis.local.up import reachable_servers
+    from cutis.local.instance import reachable_servers
     from cutis.services import backups
 
     with reachable_servers(may_be_new=True) as servers:
@@ -116,7 +117,7 @@ def restore(folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)
 @app.command()
 def verify() -> None:
     """Check every stored file against its hash, and that every image has its result, reason or job."""
-    from cutis.local.up import reachable_servers
+    from cutis.local.instance import reachable_servers
     from cutis.services import backups
 
     with reachable_servers() as servers:

@@ -8,8 +8,10 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from cutis.evaluation.score_tables import figure
+from cutis.exports.wording import DISCLAIMER
 
 templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
+templates.globals["DISCLAIMER"] = DISCLAIMER
 templates.filters |= {
     "p": lambda value: "–" if value is None else f"{value:.2g}",
     "figure": figure,

@@ -14,6 +14,8 @@ from pydicom.uid import generate_uid
 
 from cutis.arrays import Mask, Pixels
 
+_VERSION = version("cutis")
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -62,7 +64,7 @@ def dicom_pair(pixels: Pixels, mask: Mask, subject: Subject, secret: str) -> tup
             instance_number=1,
             manufacturer="Cutis",
             manufacturer_model_name="Cutis",
-            software_versions=version("cutis"),
+            software_versions=_VERSION,
             device_serial_number="none",
             omit_empty_frames=False,
             specific_character_set="ISO_IR 192",
@@ -72,7 +74,7 @@ def dicom_pair(pixels: Pixels, mask: Mask, subject: Subject, secret: str) -> tup
 
 def _description(model: str | None) -> highdicom.seg.SegmentDescription:
     algorithm = model and highdicom.AlgorithmIdentificationSequence(
-        name=model[:64], family=codes.DCM.ArtificialIntelligence, version=version("cutis")
+        name=model[:64], family=codes.DCM.ArtificialIntelligence, version=_VERSION
     )
     return highdicom.seg.SegmentDescription(
         segment_number=1,

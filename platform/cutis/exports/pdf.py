@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import matplotlib
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
@@ -20,6 +20,9 @@ from cutis.exports.wording import DISCLAIMER, headline, measured
 from cutis.features.catalogue import FEATURES
 from cutis.schemas.images import Image
 from cutis.schemas.patients import Comparison
+
+# Spelling pictures out in letters would take most of the time, and make the file a quarter larger.
+rl_config.useA85 = 0
 
 _MARGIN = 18 * mm
 _INK, _LINE = HexColor("#14384d"), HexColor("#c9d3db")

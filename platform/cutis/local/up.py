@@ -1,19 +1,17 @@
 """`cutis up`: the whole platform on this machine."""
 
-import fcntl
 import os
 import signal
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 
-from cutis import folders
 from cutis.errors import CutisError
 from cutis.local.commands import web_command, worker_command
+from cutis.local.instance import only_instance
 from cutis.local.servers import start_servers, write_private
 from cutis.local.supervisor import Child, StopRequestedError, Supervisor
 from cutis.models.runtime import cuda_available
@@ -26,12 +24,8 @@ from cutis.settings import RUNNING_FILE, Settings
 _PORT_SECONDS = 4
 
 
-class _AlreadyRunningError(CutisError):
-    pass
-
-
 def up(home: Path, host: str, port: int) -> None:
-    with _only_instance(home), suppress(StopRequestedError):
+    with only_instance(home), suppress(StopRequestedError):
         _check_port(host, port)
         supervisor = Supervisor(home / "logs")
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -45,22 +39,6 @@ def up(home: Path, host: str, port: int) -> None:
         finally:
             (home / RUNNING_FILE).unlink(missing_ok=True)
             supervisor.stop()
-
-
-@contextmanager
-def reachable_servers(may_be_new: bool = False) -> Iterator[Servers]:
-    """Those of the running platform; or else this machine's own, started for as long as the block runs."""
-    home, outside = folders.home(), all(os.environ.get(f"CUTIS_{name}_URL") for name in ("DATABASE", "REDIS", "S3"))
-    if not (outside or may_be_new or (home / "secrets.json").exists()):
-        raise CutisError(f"There is no platform in {home}. Set CUTIS_HOME, or the settings of outside servers.")
-    with ExitStack() as stack:
-        with suppress(_AlreadyRunningError):
-            if not (outside and os.environ.get("CUTIS_SECRET_KEY")):
-                stack.enter_context(_only_instance(home))
-                supervisor = Supervisor(home / "logs")
-                stack.callback(supervisor.stop)
-                os.environ.update(start_servers(home, supervisor))
-        yield Servers.load()
 
 
 def _start(home: Path, host: str, port: int, supervisor: Supervisor) -> None:
@@ -99,19 +77,6 @@ def _healthy(client: httpx.Client) -> bool:
         return client.get("/healthz").is_success
     except httpx.HTTPError:
         return False
-
-
-@contextmanager
-def _only_instance(home: Path) -> Iterator[None]:
-    # Patients' files end up here, whoever made the folder.
-    os.umask(0o077)
-    home.mkdir(parents=True, exist_ok=True)
-    with (home / "up.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise _AlreadyRunningError(f"Cutis is already running for {home}.") from None
-        yield
 
 
 def _check_port(host: str, port: int) -> None:

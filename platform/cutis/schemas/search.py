@@ -20,7 +20,7 @@ class _Selection(Input):
     status: Status | None = None
     review: Literal[Verdict, "none"] | None = None
     unassigned: bool | None = Field(None, description="Without a patient")
-    file: Text | None = Field(None, description="The start of the name, without its folders")
+    file: Text | None = Field(None, description="The start of the name, without its folders or extension")
     patient: Text | None = None
     lesion: Text | None = None
     sex: Sex | None = None

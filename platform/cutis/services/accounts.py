@@ -63,11 +63,12 @@ def _add_user(connection: Connection, clinic_id: int, login: str, role: Role) ->
     return password
 
 
-def find_account(servers: Servers, login: str | None = None) -> Account:
+def find_account(servers: Servers, login: str | None = None, even_disabled: bool = False) -> Account:
     """For the command line. Without a login, the first clinic's first administrator."""
     condition = users.c.login == login.casefold() if login else users.c.role == Role.ADMINISTRATOR
-    if not (found := _look_up(servers, condition)):
-        raise NotFoundError(f"There is no user {login}." if login else "There is no clinic yet.")
+    if not (found := _look_up(servers, condition, even_disabled)):
+        whom = "user" if even_disabled else "enabled user"
+        raise NotFoundError(f"There is no {whom} {login}." if login else "There is no clinic yet.")
     return found[0]
 
 
@@ -132,8 +133,10 @@ def account_for_token(servers: Servers, token: str) -> Account | None:
     return found[0] if found else None
 
 
-def _look_up(servers: Servers, condition: ColumnElement[bool]) -> tuple[Account, str] | None:
-    query = select(users, clinics.c.name).join(clinics).where(users.c.active, condition)
+def _look_up(
+    servers: Servers, condition: ColumnElement[bool], even_disabled: bool = False
+) -> tuple[Account, str] | None:
+    query = select(users, clinics.c.name).join(clinics).where(users.c.active | even_disabled, condition)
     with servers.database.dispatcher() as connection:
         row = connection.execute(query.order_by(clinics.c.id, users.c.id).limit(1)).first()
     if row is None:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, delete, select, update
 
 from cutis import pipeline
 from cutis.concerns import Concern
-from cutis.errors import NotFoundError, RejectedImageError, UnavailableError
+from cutis.errors import NotFoundError, RejectedImageError
 from cutis.exports.masks import decode_mask
 from cutis.exports.pictures import needs_preview, preview_picture
 from cutis.features.calibration import DeviceProfile
@@ -33,6 +33,7 @@ class _Begun:
     row: Row[Any]
     method: str
     classifier: str | None
+    maker: Pipeline
     prepared: Prepared
     inputs: Inputs
 
@@ -44,18 +45,17 @@ class _Opened:
         self._chunk, self._previewed = chunk, dict[int, str]()
         self._reference_masks: list[int] = []
         versions = models.active_versions(chunk.servers)
-        self.images = [self._begin(row, photo, versions) for row, photo in _photos(chunk, self._reference_masks)]
-
-    def _begin(self, row: Row[Any], photo: Photo, versions: Mapping[str, str]) -> _Begun:
-        servers = self._chunk.servers
-        method = versions.get(row.study_method, row.study_method)
-        classifier = versions.get(row.in_use, row.in_use) if row.classify else None
-        prepared = pipeline.prepare(photo)
-        if needs_preview(photo.size):
-            servers.objects.put(preview_key(row.clinic_id, row.sha256), preview_picture(photo.pixels))
-            self._previewed[row.id] = row.sha256
-        inputs = models.pipeline_for(servers, method, classifier).inputs(photo, prepared, row.classify)
-        return _Begun(row, method, classifier, prepared, inputs)
+        self.images: list[_Begun] = []
+        for row, photo in _photos(chunk, self._reference_masks):
+            method = versions.get(row.study_method, row.study_method)
+            classifier = versions.get(row.in_use, row.in_use) if row.classify else None
+            if maker := _pipeline(chunk, method, classifier):
+                prepared = pipeline.prepare(photo)
+                if needs_preview(photo.size):
+                    chunk.servers.objects.put(preview_key(row.clinic_id, row.sha256), preview_picture(photo.pixels))
+                    self._previewed[row.id] = row.sha256
+                inputs = maker.inputs(photo, prepared, row.classify)
+                self.images.append(_Begun(row, method, classifier, maker, prepared, inputs))
 
     def record(self, connection: Connection, held: set[int]) -> None:
         # An image that was erased meanwhile must not leave its preview behind.
@@ -94,11 +94,10 @@ def segment(chunk: Chunk) -> None:
         return
     with chunk.servers.database.clinic(chunk.clinic_id) as connection:
         rows = connection.execute(select(*jobs.c["id", "method", "classifier"]).where(chunk.claim.held)).all()
-    outputs, outage = _run_networks({row.id: _pipeline(chunk, row) for row in rows}, inputs)
+    makers = {row.id: maker for row in rows if (maker := _pipeline(chunk, row.method, row.classifier))}
+    outputs = _run_networks(chunk, makers, inputs)
     with chunk.committing() as (connection, _):
         chunk.advance(connection, {key: {"stage": Stage.MEASURE, "outputs": save(one)} for key, one in outputs.items()})
-    if outage:
-        raise outage
 
 
 def measure(chunk: Chunk) -> None:
@@ -109,10 +108,11 @@ def measure(chunk: Chunk) -> None:
         arrays = working[row.job_id]
         width, height = arrays["size"].tolist()
         prepared = Prepared((width, height), arrays["pixels"], arrays["spacing"].item() or None)
-        makers[row.id] = _pipeline(chunk, row)
-        found[row.id] = makers[row.id].finish(prepared, load(row.outputs) if row.outputs else {}, _context(row))
+        if maker := _pipeline(chunk, row.method, row.classifier):
+            makers[row.id] = maker
+            found[row.id] = maker.finish(prepared, load(row.outputs) if row.outputs else {}, _context(row))
     with chunk.committing() as (connection, held):
-        _store(chunk, connection, {key: found[key] for key in held}, makers)
+        _store(chunk, connection, {key: found[key] for key in held & found.keys()}, makers)
     packs.delete_unused(chunk.servers, {job.pack for job in chunk.claim.jobs if job.pack})
 
 
@@ -120,29 +120,29 @@ def analyse(chunk: Chunk) -> None:
     """All three stages at once. Where no GPU waits, passing intermediates around would only add a third to the work."""
     opened = _Opened(chunk)
     begun = {one.row.id: one for one in opened.images}
-    makers = {key: _pipeline(chunk, one) for key, one in begun.items()}
-    outputs, outage = _run_networks(makers, {key: one.inputs for key, one in begun.items()})
-    found = {key: makers[key].finish(begun[key].prepared, outputs[key], _context(begun[key].row)) for key in outputs}
+    makers = {key: one.maker for key, one in begun.items()}
+    outputs = _run_networks(chunk, makers, {key: one.inputs for key, one in begun.items()})
+
+    def finish(row: Row[Any]) -> Result:
+        return makers[row.id].finish(begun[row.id].prepared, outputs[row.id], _context(row))
+
+    found = {key: finish(begun[key].row) for key in outputs}
     with chunk.committing() as (connection, held):
+        # A sheet often follows its images at once. Whoever changes a fact locks the job first, so these are final.
+        for row in chunk.rows(connection):
+            if row.id in found and _context(row) != _context(begun[row.id].row):
+                found[row.id] = finish(row)
         opened.record(connection, held)
         _store(chunk, connection, {key: found[key] for key in held & found.keys()}, makers)
-    if outage:
-        raise outage
 
 
-def _run_networks(
-    makers: Mapping[int, Pipeline], inputs: Mapping[int, Inputs]
-) -> tuple[dict[int, Outputs], UnavailableError | None]:
-    """One model's trouble must not hold up the others' images, so it is returned beside their outputs."""
+def _run_networks(chunk: Chunk, makers: Mapping[int, Pipeline], inputs: Mapping[int, Inputs]) -> dict[int, Outputs]:
     outputs: dict[int, Outputs] = {}
-    outage = None
     for analyser in dict.fromkeys(makers.values()):
         keys = [key for key, maker in makers.items() if maker is analyser]
-        try:
+        with chunk.sparing_the_rest():
             outputs |= zip(keys, analyser.segment([inputs[key] for key in keys]), strict=True)
-        except UnavailableError as error:
-            outage = error
-    return outputs, outage
+    return outputs
 
 
 def _store(chunk: Chunk, connection: Connection, found: Mapping[int, Result], makers: Mapping[int, Pipeline]) -> None:
@@ -193,13 +193,14 @@ def _unpack(chunk: Chunk, kind: packs.Kind) -> dict[int, packs.Arrays] | None:
         return packs.read_packs(chunk.servers, kind, chunk.claim.jobs)
     except NotFoundError:
         with chunk.committing() as (connection, _):
-            again = {"stage": Stage.PREPARE, "pack": None, "outputs": None}
-            chunk.advance(connection, {job.id: again for job in chunk.claim.jobs})
+            connection.execute(update(jobs).where(chunk.claim.held).values(ledger.FROM_THE_ORIGINAL))
         return None
 
 
-def _pipeline(chunk: Chunk, row: Row[Any] | _Begun) -> Pipeline:
-    return models.pipeline_for(chunk.servers, row.method, row.classifier)
+def _pipeline(chunk: Chunk, method: str, classifier: str | None) -> Pipeline | None:
+    with chunk.sparing_the_rest():
+        return models.pipeline_for(chunk.servers, method, classifier)
+    return None
 
 
 def _context(row: Row[Any]) -> Context:

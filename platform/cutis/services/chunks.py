@@ -1,12 +1,13 @@
 """A claimed chunk of jobs: what every stage reads, and how it commits."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
 
 from cutis.concerns import FAILED_ALONE, NOT_UNPACKED
+from cutis.errors import UnavailableError
 from cutis.services import ledger, results
 from cutis.services.access import Servers
 from cutis.services.ledger import AFRESH, Claim
@@ -36,10 +37,20 @@ class Chunk:
         self.servers, self.claim, self.clinic_id = servers, claim, claim.clinic_id
         self.rejections: dict[int, str] = {}
         """Reasons by image id."""
+        self.outage: UnavailableError | None = None
+        """Why some of its jobs were left undone, to be tried again."""
 
-    def rows(self) -> list[Row[Any]]:
-        with self.servers.database.clinic(self.clinic_id) as connection:
-            return list(connection.execute(_ROWS, {"token": self.claim.token}))
+    def rows(self, connection: Connection | None = None) -> list[Row[Any]]:
+        with nullcontext(connection) if connection else self.servers.database.clinic(self.clinic_id) as opened:
+            return list(opened.execute(_ROWS, {"token": self.claim.token}))
+
+    @contextmanager
+    def sparing_the_rest(self) -> Iterator[None]:
+        """Around work with one model, whose trouble must not hold up the others' images."""
+        try:
+            yield
+        except UnavailableError as error:
+            self.outage = error
 
     def original(self, row: Row[Any]) -> bytes:
         return self.servers.objects.get(original_key(self.clinic_id, row.sha256))

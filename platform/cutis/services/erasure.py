@@ -58,8 +58,7 @@ def _files_of(connection: Connection, patient_id: int) -> list[int]:
 def _delete_files(access: Access, connection: Connection, chosen: ColumnElement[bool]) -> int:
     # Other images that share a pack of intermediates start again, so that the pack can go.
     shared = select(jobs.c.pack).where(ledger.lock_jobs(connection, chosen)).correlate(None)
-    restart = ledger.AFRESH | {"stage": ledger.Stage.PREPARE, "pack": None, "outputs": None}
-    connection.execute(update(jobs).where(jobs.c.pack.in_(shared)).values(restart))
+    connection.execute(update(jobs).where(jobs.c.pack.in_(shared)).values(ledger.FROM_THE_ORIGINAL))
     hashes = connection.scalars(delete(images).where(access.owns(images), chosen).returning(images.c.sha256)).all()
     contents.release(connection, access.clinic_id, set(hashes) - {None})
     return len(hashes)

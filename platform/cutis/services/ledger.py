@@ -60,6 +60,7 @@ STAGES = {
 """In order of priority: finishing an image comes before starting another."""
 UNCLAIMED: dict[str, Any] = {"token": None, "lease_until": func.now()}
 AFRESH: dict[str, Any] = UNCLAIMED | {"alone": False, "failures": 0}
+FROM_THE_ORIGINAL: dict[str, Any] = AFRESH | {"stage": Stage.PREPARE, "pack": None, "outputs": None}
 VOUCHED = func.coalesce(images.c.review, "").in_(["approved", "corrected"])
 """A person stands behind the outline, so no analysis replaces it."""
 _APPLIES = {
@@ -118,11 +119,10 @@ def enqueue(connection: Connection, chosen: ColumnElement[bool], stage: Stage) -
     )
     if stage == Stage.REMEASURE:
         # An analysis that is under way will measure too, so it keeps its place.
-        reading_facts = jobs.c.stage.in_([Stage.PREPARE, Stage.MEASURE, stage])
-        connection.execute(update(jobs).where(theirs, reading_facts).values(UNCLAIMED))
+        connection.execute(update(jobs).where(theirs, jobs.c.stage.in_([Stage.MEASURE, stage])).values(UNCLAIMED))
         changes: dict[str, Any] = {"stale": True}
     else:
-        changes = AFRESH | {"stage": stage, "needs_gpu": added.excluded.needs_gpu, "pack": None, "outputs": None}
+        changes = FROM_THE_ORIGINAL | {"stage": stage, "needs_gpu": added.excluded.needs_gpu}
     connection.execute(added.on_conflict_do_update(index_elements=["image_id"], set_=changes))
     return connection.execute(update(images).where(wanted).values(status=Status.PENDING, reason="")).rowcount
 

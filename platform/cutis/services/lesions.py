@@ -21,7 +21,7 @@ _PAGE = 100
 def list_lesions(access: Access, query: LesionQuery) -> LesionPage:
     conditions = [lesions.c.id > (query.after or 0)]
     if query.patient:
-        conditions.append(access.owns(patients) & (patients.c.code == query.patient))
+        conditions.append(access.owns(patients) & (patients.c.code_folded == func.lower(query.patient)))
     if query.patient_id is not None:
         conditions.append(lesions.c.patient_id == query.patient_id)
     found = _read(access, *conditions)

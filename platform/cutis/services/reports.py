@@ -14,7 +14,6 @@ from cutis.schemas.search import ImageQuery, Selection
 from cutis.segmentation.overlap import SCORES
 from cutis.services import lesions, pictures, search, studies
 from cutis.services.access import Access
-from cutis.services.result_tables import refuse_beyond
 from cutis.storage.tables import images, masks, measurements, overlaps
 
 _MOST_IN_PDF = 1000
@@ -43,7 +42,7 @@ def report_pdf(access: Access, selection: Selection) -> bytes:
         )
         return pdf.report_pdf(title, access.account.clinic, history.images, picture, history.comparisons)
     title = "Selected images" if selection.study_id is None else studies.get_study(access, selection.study_id).name
-    refuse_beyond(access, selection, _MOST_IN_PDF, "A report")
+    search.refuse_beyond(access, selection, _MOST_IN_PDF, "A report")
     found = search.find_images(access, ImageQuery.model_validate(selection.filters() | {"limit": _MOST_IN_PDF}))
     return pdf.report_pdf(title, access.account.clinic, found.images, picture)
 

@@ -8,7 +8,6 @@ from typing import IO, Any, cast
 from psycopg import sql
 from sqlalchemy import ColumnElement, Double, Text, case, func, literal, literal_column, select
 
-from cutis.errors import CutisError
 from cutis.exports.table import CONTENT, FORMULA, Row, csv_chunks, extra_column, result_columns
 from cutis.schemas.search import Selection
 from cutis.services import search
@@ -76,7 +75,7 @@ def results_csv(access: Access, selection: Selection) -> Iterator[bytes]:
 def results_xlsx(access: Access, selection: Selection) -> Iterator[bytes]:
     from cutis.exports.workbook import MOST_ROWS, write_workbook
 
-    refuse_beyond(access, selection, MOST_ROWS, "A workbook")
+    search.refuse_beyond(access, selection, MOST_ROWS, "A workbook")
     return spooled(lambda file: write_workbook(*result_rows(access, selection), file))
 
 
@@ -84,14 +83,6 @@ def results_parquet(access: Access, selection: Selection) -> Iterator[bytes]:
     from cutis.exports.parquet import write_parquet
 
     return spooled(lambda file: write_parquet(*result_rows(access, selection), file))
-
-
-def refuse_beyond(access: Access, selection: Selection, most: int, what: str) -> None:
-    with access.reading() as connection:
-        if connection.scalar(
-            selected(access, selection, images.c.id, source=lean_source(selection)).offset(most).limit(1)
-        ):
-            raise CutisError(f"{what} holds at most {most:,} images. Narrow the selection.")
 
 
 def spooled(write: Callable[[IO[bytes]], None]) -> Iterator[bytes]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Select, func, literal, literal_column, select, tuple_
 
-from cutis.errors import NotFoundError
+from cutis.errors import CutisError, NotFoundError
 from cutis.features.catalogue import FEATURES
 from cutis.intake.facts import Facts
 from cutis.models.classes import PROBABILITY_COLUMNS
@@ -108,6 +108,14 @@ def note_as_seen(access: Access, selection: Selection) -> None:
     """For an export, whose rows are read only after it has gone into the audit log."""
     with access.reading() as connection:
         access.seen.update(connection.scalars(selected(access, selection, images.c.id, source=lean_source(selection))))
+
+
+def refuse_beyond(access: Access, selection: Selection, most: int, what: str) -> None:
+    with access.reading() as connection:
+        if connection.scalar(
+            selected(access, selection, images.c.id, source=lean_source(selection)).offset(most).limit(1)
+        ):
+            raise CutisError(f"{what} holds at most {most:,} images. Narrow the selection.")
 
 
 def photo_names(access: Access, study_id: int) -> list[str]:

@@ -52,6 +52,8 @@ def work_on_one_chunk(servers: Servers, queue: Queue) -> bool:
                 unpacking.delete_spent_parts(servers, claim.clinic_id)
         else:
             (analysis.analyse if at_once else _STEPS[claim.stage])(chunk)
+            if chunk.outage:
+                raise chunk.outage
             seconds = round(time.monotonic() - began, 3)
             _log.info("Done", extra=claim.ids | {"seconds": seconds})
             servers.queues.count(claim.stage, len(claim.jobs), seconds)
