@@ -49,7 +49,7 @@ def column(rows: list[dict[str, float]], name: str) -> np.ndarray:
 
 def steadiness(examples: list[Example]) -> dict[str, dict[str, float]]:
     """By feature and move: the median change over the standard deviation across lesions, or the share unchanged."""
-    lesions = [pair for pair in map(load, examples) if not is_cut_off(pair[1])]
+    lesions = [pair for pair in map(load, examples) if not is_cut_off(*pair)]
     before = [measured(*pair) for pair in lesions]
     figures: dict[str, dict[str, float]] = {name: {} for name in (*SCALE_FREE, *COUNTS)}
     for label, move in MOVES.items():

@@ -98,7 +98,7 @@ def measure(
         features = measure_lesion(prepared.working, outline.mask, scale, mm_per_pixel, in_colour)
         if not features:
             concerns.add(Concern.TOO_SMALL if outline.mask.any() else Concern.NO_LESION)
-        elif is_cut_off(outline.mask):
+        elif is_cut_off(prepared.working, outline.mask):
             concerns.add(Concern.CUT_OFF)
     kept = None if concerns & NOT_CLASSIFIED else estimate
     return Result(prepared.size, outline, frozenset(concerns), features, calibration, kept)

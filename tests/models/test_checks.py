@@ -26,6 +26,17 @@ def two_lesions():
     return np.hstack([draw_lesion(4, (384, 576), radius=0.27)[0], draw_lesion(4, (384, 576), radius=0.25)[0][:, ::-1]])
 
 
+def through_a_dermatoscope(centre):
+    field = cv2.circle(np.zeros(MASK.shape, np.float32), (centre, 288), 330, 1, -1)
+    return (PIXELS * cv2.blur(field, (9, 9))[..., None]).astype(np.uint8)
+
+
+def test_a_round_field_cuts_off_only_a_lesion_that_reaches_its_rim(pipeline):
+    whole, cut = (pipeline.analyze(encoded(through_a_dermatoscope(centre))) for centre in (384, 120))
+    assert Concern.CUT_OFF not in whole.concerns
+    assert Concern.CUT_OFF in cut.concerns
+
+
 def test_a_clear_lesion_is_outlined_without_concerns(pipeline):
     result = pipeline.analyze(encoded(PIXELS))
     assert (result.status, result.reason) == (Status.OK, "")

@@ -8,6 +8,10 @@ from cutis.concerns import Concern
 from cutis.features.geometry import frame_contact
 
 _CUT_OFF_SHARE = 0.05
+_CORNERS = ([2, 2, -3, -3], [2, -3, 2, -3])
+_UNLIT = 40
+_RIM_PIXELS = 8
+"""On the working grid. The light fades towards the rim, so an outline ends short of it."""
 _DARKEST_HIGHLIGHTS = 70
 _MOST_CLIPPED = 0.4
 _LEAST_SHARPNESS = 0.56
@@ -42,6 +46,18 @@ def sharpness(grey: Pixels) -> float:
     return float(np.sqrt(fine) / max(cv2.norm(once, twice), 1e-6))
 
 
-def is_cut_off(mask: Mask) -> bool:
-    """Whether the frame makes up more than a twentieth of the outline, taking that as a disc's."""
-    return bool(frame_contact(mask) > _CUT_OFF_SHARE * 2 * np.sqrt(np.pi * np.count_nonzero(mask)))
+def is_cut_off(pixels: Pixels, mask: Mask) -> bool:
+    """Whether the frame, or a round field's rim, makes up over a twentieth of the outline, taking that as a disc's."""
+    contact = max(frame_contact(mask), _rim_contact(pixels, mask))
+    return bool(contact > _CUT_OFF_SHARE * 2 * np.sqrt(np.pi * np.count_nonzero(mask)))
+
+
+def _rim_contact(pixels: Pixels, mask: Mask) -> int:
+    """The length of outline that runs along or through the darkness which a dermatoscope leaves in the corners."""
+    if pixels[_CORNERS].max(-1).min() >= _UNLIT:
+        return 0
+    _, parts = cv2.connectedComponents(cv2.inRange(pixels, np.zeros(3), np.full(3, _UNLIT - 1.0)))
+    unlit = np.logical_or.reduce([parts == part for part in set(parts[_CORNERS]) - {0}])
+    rim = cv2.dilate(unlit.view(np.uint8), np.ones((2 * _RIM_PIXELS + 1,) * 2, np.uint8))
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    return int(np.count_nonzero(np.logical_and(rim, cv2.drawContours(np.zeros_like(rim), contours, -1, (1,)))))
