@@ -1,6 +1,7 @@
 """What every method promises, whatever is behind it."""
 
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ from cutis.concerns import Concern, Status
 from cutis.demo import draw_lesion
 from cutis.errors import CutisError
 from cutis.grids import resize_mask, size_of
-from cutis.models.card import SHIPPED, Card
-from cutis.models.library import WITHOUT_WEIGHTS
+from cutis.models.card import SHIPPED, WEIGHTS_FILE, Card
+from cutis.models.library import WITHOUT_WEIGHTS, Model
 from cutis.models.runtime import OnnxRunner
 from cutis.models.torch_runner import TorchRunner
 from cutis.pipeline import Pipeline
@@ -53,6 +54,17 @@ def test_torch_and_onnx_runtime_agree_on_the_papers_networks(name, trained):
     [ours], [theirs] = OnnxRunner(trained(name))(inputs), TorchRunner(trained(name), "cpu")(inputs)
     for key in theirs:
         assert abs(ours[key] - theirs[key]).mean() < 0.01 * abs(theirs[key]).max()
+
+
+def test_the_weights_are_stored_once_and_damage_to_them_is_noticed(trained, tmp_path):
+    model = Model.read(shutil.copytree(trained("resunet"), tmp_path / "copy"))
+    model.check()
+    inputs, weights = [draw_lesion(0, (64, 64))[0]], model.folder / WEIGHTS_FILE
+    [before] = OnnxRunner(model.folder)(inputs)
+    weights.write_bytes(weights.read_bytes()[:-2000] + bytes(2000))
+    assert not np.array_equal(OnnxRunner(model.folder)(inputs)[0]["logits"], before["logits"])
+    with pytest.raises(CutisError, match="not the file that its card describes"):
+        model.check()
 
 
 def test_an_ensemble_is_the_weighted_mean_of_its_members(trained):

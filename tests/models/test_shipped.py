@@ -1,13 +1,12 @@
-import hashlib
-
 import pytest
 
 from cutis.demo import draw_lesion
 from cutis.evaluation.evaluate import Evaluation
 from cutis.models.card import GRAPH_FILE, SHIPPED, Card
+from cutis.models.library import Model
 from cutis.models.runtime import OnnxRunner
 from cutis.models.torch_runner import TorchRunner
-from cutis.training.cookbook import find_recipe
+from cutis.training.cookbook import ENSEMBLES, find_recipe
 from cutis.training.recipes import Recipe
 
 FOLDERS = pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda path: path.name)
@@ -26,8 +25,10 @@ def test_torch_and_onnx_runtime_agree(folder):
 def test_a_card_describes_the_weights_beside_it(folder):
     card = Card.read(folder)
     graph = (folder / GRAPH_FILE).read_bytes()
-    assert card.sha256 == hashlib.sha256(graph).hexdigest()
-    assert Recipe.model_validate(card.recipe) == find_recipe(card.name, reduced=card.name == "hybrid")
+    Model(folder, card).check()
+    for name, recipe in (card.recipe if card.members else {card.name: card.recipe}).items():
+        assert Recipe.model_validate(recipe) == find_recipe(name, reduced=name == "hybrid")
+    assert tuple(member.name for member in card.members) == ENSEMBLES.get(card.name, ())
     assert card.scores
     assert card.limits
     assert b"site-packages" not in graph

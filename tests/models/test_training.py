@@ -11,9 +11,9 @@ from cutis.models.building import build
 from cutis.models.card import ClassCalibration
 from cutis.models.classes import THREE_CANCERS
 from cutis.training import loop
-from cutis.training.cookbook import RECIPES, find_recipe
+from cutis.training.cookbook import ENSEMBLES, RECIPES, find_recipe
 from cutis.training.objectives import Sample
-from cutis.training.run import Data, train
+from cutis.training.run import Data, train, train_ensemble
 from tests.conftest import tiny_recipe
 from tests.helpers import cutis, encoded, write_files
 
@@ -42,20 +42,16 @@ def test_a_trained_segmenter_learns_and_serves_as_a_method(drawn, tmp_path):
 
 
 def test_a_trained_classifier_can_be_scored(drawn, tmp_path):
-    card = train(
-        "classifier",
-        small("classifier", steps=4, encoder="test_resnet", classes=THREE_CANCERS),
-        Data(drawn),
-        tmp_path,
-        quietly,
-    )
-    assert isinstance(card.calibration, ClassCalibration)
+    changes = {"steps": 4, "encoder": "test_resnet", "classes": THREE_CANCERS}
+    recipes = {name: small(name, **changes) for name in ENSEMBLES["classifier"]}
+    card = train_ensemble("classifier", recipes, Data(drawn), tmp_path, quietly)
+    assert card.calibration != ClassCalibration(temperature=1, offsets=[0, 0, 0])
     assert "balanced accuracy" in cutis("evaluate", drawn / "validation", "--classifier", tmp_path)
 
 
 def test_a_classifier_is_not_trained_on_cancers_alone(drawn, tmp_path):
     with pytest.raises(CutisError, match="No training image is labelled nv or bkl"):
-        train("classifier", small("classifier"), Data(drawn), tmp_path, quietly)
+        train("mobilenet", small("mobilenet"), Data(drawn), tmp_path, quietly)
 
 
 def test_a_resumed_run_equals_an_unbroken_one(drawn, tmp_path):

@@ -1,4 +1,4 @@
-"""A model is a folder: this card, an ONNX graph for the CPU and half-precision safetensors for CUDA."""
+"""A model is a folder: this card, half-precision safetensors, and an ONNX graph that runs them on the CPU."""
 
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ class Card(Design):
     """What its training cost."""
     sha256: str
     """Of the ONNX graph. Every result names it, through `label`."""
+    weights_sha256: str | None = None
+    """None if the graph holds its own copy of the weights."""
     data: str
     licence: str
     limits: list[str] = []

@@ -14,7 +14,7 @@ from cutis.arrays import Pixels
 from cutis.errors import CutisError, UnavailableError
 from cutis.hashes import file_sha256
 from cutis.models import runtime
-from cutis.models.card import CARD_FILE, FILES, GRAPH_FILE, SHIPPED, Card
+from cutis.models.card import CARD_FILE, FILES, GRAPH_FILE, SHIPPED, WEIGHTS_FILE, Card
 from cutis.models.design import Task
 
 DEFAULT = "default"
@@ -48,8 +48,9 @@ class Model:
     def check(self) -> None:
         if missing := [name for name in FILES if not (self.folder / name).is_file()]:
             raise CutisError(f"{self.folder} lacks {missing[0]}.")
-        if file_sha256(self.folder / GRAPH_FILE) != self.card.sha256:
-            raise CutisError(f"The graph in {self.folder} is not the one that its card describes.")
+        for name, expected in ((GRAPH_FILE, self.card.sha256), (WEIGHTS_FILE, self.card.weights_sha256)):
+            if expected and file_sha256(self.folder / name) != expected:
+                raise CutisError(f"{self.folder / name} is not the file that its card describes.")
 
     def try_out(self) -> None:
         self.run([np.zeros((*self.card.input_size[::-1], 3), np.uint8)])

@@ -7,6 +7,11 @@ from cutis.models.classes import THREE_CANCERS
 from cutis.training.recipes import Augmentation, Recipe
 
 
+def _own_classifier(**settings: Any) -> Recipe:
+    augmentation = Augmentation(zoom=(0.95, 1.45), colour=0.09, artefacts=0.2)
+    return Recipe(task="classification", early_size=(160, 128), augmentation=augmentation, **settings)
+
+
 def _paper(**settings: Any) -> Recipe:
     """The papers use none of what Cutis's own recipes add."""
     plain = {
@@ -69,14 +74,9 @@ RECIPES = {
         learning_rate=1.5e-3,
         augmentation=Augmentation(zoom=(0.65, 1.45), colour=0.15, artefacts=1, bare_skin=0.05),
     ),
-    "classifier": Recipe(
-        task="classification",
-        early_size=(160, 128),
-        early_share=0.75,
-        steps=4400,
-        batch_size=32,
-        learning_rate=1.2e-3,
-        augmentation=Augmentation(zoom=(0.95, 1.45), colour=0.09, artefacts=0.2),
+    "mobilenet": _own_classifier(early_share=0.75, steps=4400, batch_size=32, learning_rate=1.2e-3),
+    "efficientnet": _own_classifier(
+        encoder="tf_efficientnet_b0.ns_jft_in1k", early_share=0.85, steps=2800, batch_size=24, learning_rate=1e-3
     ),
     "hybrid": _paper(
         encoder="mobilenetv3_small_100.lamb_in1k",
@@ -113,6 +113,7 @@ RECIPES = {
 }
 
 ENSEMBLES = {
+    "classifier": ("mobilenet", "efficientnet"),
     "ensemble": ("unet", "segnet", "deeplabv3"),
     "ensemble-classifier": tuple(_CLASSIFIERS),
     "ensemble-classifier-3": tuple(f"{name}-3" for name in _CLASSIFIERS),

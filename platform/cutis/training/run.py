@@ -12,8 +12,9 @@ from torch import nn
 
 from cutis.errors import CutisError
 from cutis.evaluation.datasets import Example, class_index, read_examples, training_and_validation
+from cutis.hashes import file_sha256
 from cutis.models.building import Ensemble
-from cutis.models.card import WEIGHTS_FILE, Card, ClassCalibration
+from cutis.models.card import GRAPH_FILE, WEIGHTS_FILE, Card, ClassCalibration
 from cutis.models.design import Design, Member
 from cutis.models.library import Model
 from cutis.models.networks import Segmenter
@@ -52,7 +53,8 @@ def train(name: str, recipe: Recipe, data: Data, out: Path, report: Report) -> C
     return _train(name, recipe, data, out, report)[0]
 
 
-def _train(name: str, recipe: Recipe, data: Data, out: Path, report: Report) -> tuple[Card, list[Check]]:
+def _train(name: str, recipe: Recipe, data: Data, out: Path, report: Report) -> tuple[Card, float]:
+    """With the held-out score of the weights that were kept."""
     training, validation, fold = data.split(recipe)
     held_out = validation + fold
     samples, unseen = ([Sample.load(one, recipe) for one in part] for part in (training, held_out))
@@ -76,13 +78,13 @@ def _train(name: str, recipe: Recipe, data: Data, out: Path, report: Report) -> 
     elif calibrated:
         card.calibration = calibrate_classes(Model(out, card), held_out)
     card.write(out)
-    return card, checks
+    return card, max(check.score for check in checks) if recipe.patience else checks[-1].score
 
 
 def train_ensemble(name: str, recipes: Mapping[str, Recipe], data: Data, out: Path, report: Report) -> Card:
     """Each member gets its own folder in `out`, and a weight in proportion to its held-out score."""
     trained = [_train(member, recipe, data, out / member, report) for member, recipe in recipes.items()]
-    scores = np.array([max(check.score for check in checks) for _, checks in trained]) + 1e-6
+    scores = np.array([score for _, score in trained]) + 1e-6
     cards = [card for card, _ in trained]
     members = [
         Member(name=card.name, weight=round(weight, 4), **_design(card))
@@ -97,22 +99,31 @@ def train_ensemble(name: str, recipes: Mapping[str, Recipe], data: Data, out: Pa
         architecture="ensemble",
         encoder="",
         input_size=max(card.input_size for card in cards),
-        refinement="morphology" if first.task == "segmentation" else "none",
+        refinement="morphology" if first.task == "segmentation" else first.refinement,
         classes=first.classes,
     )
-    budget = " ".join(f"{card.name}: {card.budget}" for card in cards)
     card = _export(name, design, ensemble, out).model_copy(
-        update={"members": members, "data": first.data, "licence": first.licence, "budget": budget}
+        update={
+            "members": members,
+            "data": first.data,
+            "licence": first.licence,
+            "recipe": {card.name: card.recipe for card in cards},
+            "budget": " ".join(f"{card.name}: {card.budget}" for card in cards),
+        }
     )
+    if design.refinement == "calibrated":
+        card.calibration = calibrate_classes(Model(out, card), data.split(recipes[first.name])[1])
     card.write(out)
     return card
 
 
 def _export(name: str, design: Design, network: nn.Module, out: Path) -> Card:
     as_they_are = ClassCalibration(temperature=1, offsets=[0] * len(design.classes))
+    export(network, design.input_size, out)
     return Card(
         name=name,
-        sha256=export(network, design.input_size, out),
+        sha256=file_sha256(out / GRAPH_FILE),
+        weights_sha256=file_sha256(out / WEIGHTS_FILE),
         parameters=sum(parameter.numel() for parameter in network.parameters()),
         data="",
         licence="",
