@@ -63,8 +63,12 @@ def test_empty_masks_and_the_polygon():
 
 def test_paired_tests_and_areas_agree_with_scipy():
     first, second = np.random.default_rng(0).random((2, 30))
-    runs = [Run("", [dict.fromkeys(("jaccard", "dice", "accuracy"), v) for v in values]) for values in (first, second)]
-    found, paired = summaries.compare_runs(*runs)[0], stats.ttest_rel(first, second)
+    ours, theirs = (
+        [dict.fromkeys(("jaccard", "dice", "accuracy"), value) | {"file": n} for n, value in enumerate(values)]
+        for values in ([*first, 0.5], second)
+    )
+    assert summaries.compare_runs(Run("", ours[-1:]), Run("", theirs)) == []
+    found, paired = summaries.compare_runs(Run("", ours), Run("", theirs[::-1]))[0], stats.ttest_rel(first, second)
     assert [found[key] for key in ("t_p", "wilcoxon_p", "shapiro_p", "low", "high")] == pytest.approx(
         [
             paired.pvalue,

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 
 from benchmarks.faults import fault_run
@@ -47,21 +48,31 @@ def test_a_worker_that_takes_no_more_messages_starts_afresh(platform, tmp_path):
     assert "starts afresh" in (platform.home / "logs/cpu-worker.log").read_text()
 
 
+def operators_entries(platform):
+    headers = {"Authorization": f"Bearer {platform.token}"}
+    entries = httpx.get(f"{platform.url}/api/v1/audit", headers=headers, trust_env=False).json()["entries"]
+    return [(one["kind"], one["request"]) for one in entries if one["login"] is None]
+
+
 def test_backup_wipe_and_restore_give_the_same_results_and_originals(tmp_path):
     files = {"a.jpg": lesion_jpeg(0), "a_mask.png": lesion_mask(), "b.jpg": lesion_jpeg(1), "c.jpg": b"text"}
     home, backup = tmp_path / "home", tmp_path / "backup"
+    made_token = "change", "cutis admin token --user admin"
     with Platform(home) as first:
         first.run("upload", write_files(tmp_path / "in", files), "--study=Kept", "--wait")
         first.client.correct(next(first.client.images()), lesion_mask())
         first.run("download", "--study=Kept", "--wait", "--out", tmp_path / "before")
         first.run("admin", "backup", backup)
         assert "has studies" in first.run("admin", "restore", backup, fails=True)
+        assert operators_entries(first) == [("export", "cutis admin backup"), made_token]
     shutil.rmtree(home)
 
     cutis("admin", "restore", backup, CUTIS_HOME=home)
     with Platform(home) as second:
         second.run("download", "--study=Kept", "--out", tmp_path / "after", CUTIS_TOKEN=first.token)
         assert files_in(tmp_path / "after") == files_in(tmp_path / "before")
+        second.run("admin", "add-clinic", "Other", "--administrator=theirs")
+        assert operators_entries(second) == [made_token, ("change", "cutis admin restore"), made_token]
         store = Servers(second.settings).objects
         assert sorted(map(store.get, store.keys("1/"))) == sorted(files.values())
         assert "1 outlined" in second.run("upload", tmp_path / "in/b.jpg", "--wait")

@@ -99,7 +99,7 @@ def test_a_mask_finds_its_image_whichever_comes_first_and_follows_corrections(cl
     assert clinic.images()[-1]["overlap"]["jaccard"] > 0.995
     assert rows_of(clinic.call("GET", "/exports/results.csv"))["images/a.jpg"]["reference_mask"] == "masks/a.png"
     report = clinic.call("GET", f"/studies/{study}/accuracy.html").decode()
-    assert "corrected by people" in report
+    assert "corrected by people" in report.partition("Between methods")[2].partition("</table>")[0]
     assert f"{found['images/a.jpg']['overlap']['jaccard']:.3f}" in report
 
 

@@ -20,13 +20,22 @@ def _servers() -> "Servers":
     return Servers.load()
 
 
+def _audit(servers: "Servers", command: str, login: str) -> None:
+    from cutis.services import accounts, audit
+
+    account = accounts.find_account(servers, login, even_disabled=True)
+    audit.record_command(servers, f"cutis admin {command} {account.login}", account.clinic_id)
+
+
 @app.command()
 def token(user: Annotated[str | None, typer.Option(help="[default: the first clinic's administrator]")] = None) -> None:
     """Print a new API token."""
     from cutis.services import accounts
 
     servers = _servers()
-    typer.echo(accounts.issue_token(servers, accounts.find_account(servers, user)))
+    account = accounts.find_account(servers, user)
+    _audit(servers, "token --user", account.login)
+    typer.echo(accounts.issue_token(servers, account))
 
 
 @app.command()
@@ -35,6 +44,7 @@ def revoke_tokens(user: str) -> None:
     from cutis.services import accounts
 
     servers = _servers()
+    _audit(servers, "revoke-tokens", user)
     account = accounts.find_account(servers, user, even_disabled=True)
     typer.echo(f"Revoked {accounts.revoke_tokens(servers, account)}.")
 
@@ -45,6 +55,7 @@ def password(user: str) -> None:
     from cutis.services import accounts
 
     servers = _servers()
+    _audit(servers, "password", user)
     typer.echo(accounts.set_password(servers, accounts.find_account(servers, user, even_disabled=True).id))
 
 
@@ -58,7 +69,9 @@ def add_user(
     from cutis.schemas.base import Role
     from cutis.services import accounts
 
-    typer.echo(accounts.add_user(_servers(), login, Role(role), clinic))
+    servers = _servers()
+    typer.echo(accounts.add_user(servers, login, Role(role), clinic))
+    _audit(servers, f"add-user --role {role}", login)
 
 
 @app.command()
@@ -66,7 +79,9 @@ def disable_user(login: str, undo: Annotated[bool, typer.Option("--undo", help="
     """Shut a user out, with their sessions and tokens."""
     from cutis.services import accounts
 
-    accounts.set_active(_servers(), login, active=undo)
+    servers = _servers()
+    _audit(servers, "disable-user --undo" if undo else "disable-user", login)
+    accounts.set_active(servers, login, active=undo)
 
 
 @app.command()
@@ -74,7 +89,9 @@ def add_clinic(name: str, administrator: Annotated[str, typer.Option(help="The l
     """Add a clinic, and print its administrator's password."""
     from cutis.services import accounts
 
-    typer.echo(accounts.add_clinic(_servers(), name, administrator))
+    servers = _servers()
+    typer.echo(accounts.add_clinic(servers, name, administrator))
+    _audit(servers, "add-clinic --administrator", administrator)
 
 
 @app.command()
@@ -88,29 +105,34 @@ def migrate() -> None:
 @app.command()
 def remeasure() -> None:
     """Measure again every image whose measurements follow older definitions."""
-    from cutis.services import clinics
+    from cutis.services import audit, clinics
 
-    typer.echo(f"Queued {clinics.remeasure_outdated(_servers()):,} images.")
+    servers = _servers()
+    audit.record_command(servers, "cutis admin remeasure")
+    typer.echo(f"Queued {clinics.remeasure_outdated(servers):,} images.")
 
 
 @app.command()
 def backup(folder: Annotated[Path, typer.Argument(file_okay=False, help="A new folder.")]) -> None:
     """Copy the database and all stored files, whether the platform is running or not."""
     from cutis.local.instance import reachable_servers
-    from cutis.services import backups
+    from cutis.services import audit, backups
 
     with reachable_servers() as servers:
-        _report(backups.back_up(servers, folder), f"The backup is in {folder}. It holds patient data, unencrypted.")
+        problems = backups.back_up(servers, folder)
+        audit.record_command(servers, "cutis admin backup", kind="export")
+    _report(problems, f"The backup is in {folder}. It holds patient data, unencrypted.")
 
 
 @app.command()
 def restore(folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)]) -> None:
     """Fill an empty platform from a backup."""
     from cutis.local.instance import reachable_servers
-    from cutis.services import backups
+    from cutis.services import audit, backups
 
     with reachable_servers(may_be_new=True) as servers:
         backups.restore(servers, folder)
+        audit.record_command(servers, "cutis admin restore")
     typer.echo("Restored. The backup's logins and tokens work again.")
 
 

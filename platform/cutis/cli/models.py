@@ -76,8 +76,10 @@ def add(
 @app.command()
 def activate(model: Annotated[str, typer.Argument(help="A name, for its newest version, or NAME:HASH.")]) -> None:
     """Offer a stored model to the clinics, in place of any other version with its name."""
-    from cutis.services import models
+    from cutis.services import audit, models
     from cutis.services.access import Servers
 
-    card = models.activate(Servers.load(), model)
+    servers = Servers.load()
+    card = models.activate(servers, model)
+    audit.record_command(servers, f"cutis models activate {card.label}")
     typer.echo(f"{card.label} is active. A clinic's administrator can now choose {card.name} in the settings.")

@@ -63,12 +63,15 @@ def area_agreement(rows: Rows) -> dict[str, float]:
 
 
 def compare_runs(first: Run, second: Run) -> list[Scores]:
-    """On the same images. A p-value is None where the differences are too few, or all the same."""
+    """On the images that both have. A p-value is None where the differences are too few, or all the same."""
+    others = {row["file"]: row for row in second.rows}
+    if not (shared := [row for row in first.rows if row["file"] in others]):
+        return []
     comparisons = []
     for name in _COMPARED:
-        gaps = column(first.rows, name) - column(second.rows, name)
-        found: Scores = {"first": first.name, "second": second.name, "score": name, "difference": float(gaps.mean())}
-        found |= dict.fromkeys(("low", "high", "shapiro_p", "t_p", "wilcoxon_p"))
+        gaps = column(shared, name) - column([others[row["file"]] for row in shared], name)
+        found: Scores = {"first": first.name, "second": second.name, "score": name, "images": len(shared)}
+        found |= {"difference": float(gaps.mean())} | dict.fromkeys(("low", "high", "shapiro_p", "t_p", "wilcoxon_p"))
         if len(gaps) > 2 and np.ptp(gaps):
             paired = stats.ttest_1samp(gaps, 0)
             low, high = map(float, paired.confidence_interval())

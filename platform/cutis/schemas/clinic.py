@@ -110,7 +110,7 @@ class AuditQuery(Input):
 class AuditEntry(BaseModel):
     id: int
     created_at: datetime.datetime
-    login: str
+    login: str | None = Field(description="Null for an operator's command")
     kind: AuditKind
     request: str
     images: int

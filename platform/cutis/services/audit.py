@@ -1,11 +1,11 @@
 """Who viewed, changed or exported what."""
 
-from sqlalchemy import any_, func, insert, literal, select
+from sqlalchemy import any_, func, insert, inspect, literal, select
 
 from cutis.schemas.base import Role
 from cutis.schemas.clinic import AuditEntry, AuditKind, AuditPage, AuditQuery
-from cutis.services.access import Access
-from cutis.storage.tables import audit_log, users
+from cutis.services.access import Access, Servers
+from cutis.storage.tables import audit_log, clinics, users
 
 _PAGE = 100
 _IMAGES = audit_log.c.image_ids[1:100].label("image_ids"), func.cardinality(audit_log.c.image_ids).label("images")
@@ -18,12 +18,22 @@ def record(access: Access, kind: AuditKind, request: str) -> None:
         connection.execute(insert(audit_log), row | {"image_ids": sorted(access.seen)})
 
 
+def record_command(servers: Servers, command: str, clinic_id: int | None = None, kind: AuditKind = "change") -> None:
+    """What an operator did, who has no account. Without a clinic, it concerns them all."""
+    with servers.database.owner() as connection:
+        # A backup may be of a version from before the log.
+        if inspect(connection).has_table(audit_log.name):
+            concerned = [clinic_id] if clinic_id else connection.scalars(select(clinics.c.id)).all()
+            for each in concerned:
+                connection.execute(insert(audit_log).values(clinic_id=each, kind=kind, request=command, image_ids=[]))
+
+
 def list_entries(access: Access, query: AuditQuery) -> AuditPage:
     """Newest first."""
     access.insist_on(Role.ADMINISTRATOR)
     found = (
         select(*audit_log.c["id", "created_at", "kind", "request"], users.c.login, *_IMAGES)
-        .join_from(audit_log, users)
+        .outerjoin_from(audit_log, users)
         .where(access.owns(audit_log))
     )
     if query.login:

@@ -3,6 +3,8 @@
 Their libraries load on first use: they are large, and most web processes never need them.
 """
 
+from itertools import combinations
+
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import distinct_on
 
@@ -52,7 +54,7 @@ def accuracy_report(access: Access, study_id: int, whole_page: bool) -> str:
     from cutis.evaluation.examples import Exhibit, error_picture, telling
     from cutis.evaluation.score_report import segmentation_report
     from cutis.evaluation.scoring import Run
-    from cutis.evaluation.summaries import segmentation_scores
+    from cutis.evaluation.summaries import compare_runs, segmentation_scores
 
     def exhibit(row: search.Cells, caption: str) -> Exhibit:
         access.seen.add(row["id"])
@@ -72,7 +74,8 @@ def accuracy_report(access: Access, study_id: int, whole_page: bool) -> str:
     exhibits = {
         name: [exhibit(run.rows[at], words) for at, words in telling(run.rows).items()] for name, run in runs.items()
     }
-    return segmentation_report(f"Outlines of {study.name}", [*runs.values()], scores, [], exhibits, whole_page)
+    pairs = [one for pair in combinations(runs.values(), 2) for one in compare_runs(*pair)]
+    return segmentation_report(f"Outlines of {study.name}", [*runs.values()], scores, pairs, exhibits, whole_page)
 
 
 def has_references(access: Access, study_id: int) -> bool:
