@@ -83,7 +83,7 @@ class Platform:
 
 
 class PeakMemory(threading.Thread):
-    """The most megabytes that any one process of each group has held."""
+    """The most megabytes that any one process of each group has held. A group that never ran is left out."""
 
     def __init__(self, groups: dict[str, Callable[[], list[psutil.Process]]]) -> None:
         super().__init__(daemon=True)
@@ -101,4 +101,4 @@ class PeakMemory(threading.Thread):
 
     def finish(self) -> dict[str, int]:
         self._done = True
-        return self.megabytes
+        return {name: held for name, held in self.megabytes.items() if held}
