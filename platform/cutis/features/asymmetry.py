@@ -76,7 +76,8 @@ def _mirrored_product(first: Floats, second: Floats) -> NDArray[np.float64]:
     one = np.fft.rfft(first.reshape(RAYS, -1).astype(float), axis=0)
     other = one if second is first else np.fft.rfft(second.reshape(RAYS, -1).astype(float), axis=0)
     radii = np.arange(first.shape[1]).repeat(one.shape[1] // first.shape[1])
-    return np.fft.irfft((one * other) @ radii, axis=0)
+    # Not `@`: OpenBLAS wakes its threads for small complex products, and they spin on long after.
+    return np.fft.irfft((one * other * radii).sum(-1), axis=0)
 
 
 def _mirrored_difference(planes: Floats, cover: Floats) -> NDArray[np.float64]:

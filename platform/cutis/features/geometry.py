@@ -73,7 +73,8 @@ class Geometry:
 
 def _even_contour(pixels: NDArray[np.uint8]) -> NDArray[np.complex128]:
     contours, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    centres = max(contours, key=len)[:, 0] @ np.array([1, 1j])
+    across, down = max(contours, key=len)[:, 0].T
+    centres = across + 1j * down
     # Equal steps along the curve, since a diagonal step is longer than a straight one.
     distance = np.concatenate([[0], np.cumsum(abs(np.diff(centres, append=centres[0])))])
     count = max(16, round(distance[-1]))
