@@ -39,7 +39,6 @@ def upload(
     from cutis.client import transfer
     from cutis.exports.output import OutputFolder
     from cutis.intake.paths import collect
-    from cutis.intake.sheets import match_rows, read_sheet
 
     client = connect()
     leave_out = [metadata] if metadata else []
@@ -49,6 +48,8 @@ def upload(
     sheet = metadata.read_bytes() if metadata else None
     with collect(paths, leave_out) as entries:
         if sheet is not None:
+            from cutis.intake.sheets import match_rows, read_sheet
+
             # A fault in the sheet should show before a long upload, not after it.
             match_rows(read_sheet(sheet, date_order), [entry.name for entry in entries])
         # With a random part, since two unnamed uploads must never land in one study.

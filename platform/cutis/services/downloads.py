@@ -5,7 +5,9 @@ import secrets
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement
@@ -37,10 +39,14 @@ def masks_zip(access: Access, selection: Selection) -> Iterator[bytes]:
     rows = _named(access, selection)
 
     def files() -> Files:
-        for name, row in rows:
-            yield f"masks/{name}", pictures.full_size_mask(row)
-            if row["heat_map"]:
-                yield f"heat_maps/{heat_map_name(name)}", pictures.heat_map(access, row)
+        # Enlarging and packing the masks is nearly all of the work, and OpenCV does it without Python's lock.
+        with ThreadPoolExecutor(2) as threads:
+            while some := list(islice(rows, 50)):
+                pngs = threads.map(pictures.full_size_mask, (row for _, row in some))
+                for (name, row), png in zip(some, pngs, strict=True):
+                    yield f"masks/{name}", png
+                    if row["heat_map"]:
+                        yield f"heat_maps/{heat_map_name(name)}", pictures.heat_map(access, row)
 
     return _zipped(files())
 
