@@ -13,6 +13,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks import scale
 from benchmarks.lesions import DEFAULT_DATA
@@ -22,6 +23,9 @@ from cutis.client import transfer
 from cutis.client.api import EXPORTS
 from cutis.features.lesion import measure_lesion
 from cutis.models.runtime import cuda_available
+
+_ROUNDS = 3
+"""A shared machine's speed drifts, so the two sides of a ratio are timed in turn, and the median ratio counts."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def multiplied(images: Path, count: int, folder: Path) -> Path:
     folder.mkdir()
     files = sorted(images.iterdir())
     for copy, index in (divmod(number, len(files)) for number in range(count)):
-        (folder / f"{copy}-{files[index].name}").write_bytes(files[index].read_bytes() + f"{count} {copy}".encode())
+        (folder / f"{copy}-{files[index].name}").write_bytes(files[index].read_bytes() + f"{folder} {copy}".encode())
     return folder
 
 
@@ -72,17 +76,38 @@ def against_the_floor(data: Path, scratch: Path) -> None:
             shutil.rmtree(scratch / "out")
 
 
-def on_two_cores(batch: Path, scratch: Path) -> float:
-    """Returns the images a second."""
+def analyze_seconds(batch: Path, jobs: int) -> float:
+    with tempfile.TemporaryDirectory() as out:
+        return timed("analyze", batch, "--out", out, "--jobs", jobs).wall
+
+
+def on_two_cores(batch: Path) -> None:
     count = len(list(batch.iterdir()))
-    alone, together = (timed("analyze", batch, "--out", scratch / "out", "--jobs", jobs).wall for jobs in (1, 2))
-    print(f"analyze: {count / together:.0f} images/s on two cores, {alone / together:.2f} times the rate on one")
+    rounds = [(analyze_seconds(batch, 1), analyze_seconds(batch, 2)) for _ in range(_ROUNDS)]
+    rate, gains = count / median(two for _, two in rounds), sorted(round(one / two, 2) for one, two in rounds)
+    print(f"analyze: {rate:.0f} images/s on two cores, {median(gains)} times the rate on one; each round: {gains}")
     print(f"--help: {timed('--help').wall:.2f} s")
-    print(f"analyze of one image: {timed('analyze', next(batch.iterdir()), '--out', scratch / 'one').wall:.2f} s")
-    return count / together
+    print(f"analyze of one image: {analyze_seconds(next(batch.iterdir()), 2):.2f} s")
 
 
-def through_the_platform(images: Path, analyze_rate: float, scratch: Path) -> None:
+def upload_seconds(platform: Platform, batch: Path) -> float:
+    with tempfile.TemporaryDirectory() as out:
+        return timed("upload", batch, "--study", batch.name, "--wait", "--out", out, **platform.variables).wall
+
+
+def time_exports(platform: Platform, images: Path) -> None:
+    upload_seconds(platform, images)
+    study, names = platform.client.find_study(images.name).id, [file.name for file in images.iterdir()]
+    platform.client.send_sheet(study, "\n".join(["file,patient", *(f"{name},P" for name in names)]).encode(), None)
+    with platform.as_owner() as database:
+        database.execute("UPDATE patients SET research_consent = true")
+    for name in EXPORTS.values():
+        began = time.perf_counter()
+        size = sum(map(len, platform.client.export(name, study_id=study)))
+        print(f"{name} of {len(names)} images: {time.perf_counter() - began:.2f} s, {size / 2**20:.1f} MB")
+
+
+def through_the_platform(images: Path, scratch: Path) -> None:
     with Platform(scratch / "home") as platform:
         platform.stop()
         began = time.perf_counter()
@@ -97,30 +122,25 @@ def through_the_platform(images: Path, analyze_rate: float, scratch: Path) -> No
             waits.append(time.perf_counter() - began)
         print(f"one image into the idle platform: {waits[0]:.2f} s the first time, then at most {max(waits[1:]):.2f} s")
 
-        for count in (1500, 1000, 10_000):
+        batches = (multiplied(images, 1500, scratch / f"round-{number}") for number in range(_ROUNDS))
+        shares = sorted(round(100 * analyze_seconds(one, 2) / upload_seconds(platform, one)) for one in batches)
+        print(f"upload --wait --out of 1,500: {median(shares)}% of analyze's rate; each round: {shares}")
+
+        for count in (1000, 10_000):
             batch = multiplied(images, count, scratch / f"batch-{count}")
             memory = PeakMemory({name: partial(platform.part, name) for name in ("web", "cpu", "gpu")})
-            rate = (
-                count
-                / timed(
-                    "upload", batch, "--study", count, "--wait", "--out", scratch / f"{count}", **platform.variables
-                ).wall
+            print(
+                f"the same of {count:,}: {count / upload_seconds(platform, batch):.1f} images/s; MB {memory.finish()}"
             )
-            share = f"{rate / analyze_rate:.0%} of analyze's rate"
-            print(f"upload --wait --out of {count:,}: {rate:.1f} images/s, {share}; MB {memory.finish()}")
-
-        study = platform.client.find_study("1000").id
-        for name in EXPORTS.values():
-            began = time.perf_counter()
-            size = sum(map(len, platform.client.export(name, study_id=study, file="0-")))
-            print(f"{name} of 150 images: {time.perf_counter() - began:.2f} s, {size / 2**20:.1f} MB")
+        time_exports(platform, images)
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else DEFAULT_DATA
     with tempfile.TemporaryDirectory() as temporary:
         against_the_floor(folder, work := Path(temporary))
-        through_the_platform(folder / "isic2017/validation/images", on_two_cores(work / "768 px", work), work)
+        on_two_cores(work / "768 px")
+        through_the_platform(folder / "isic2017/validation/images", work)
         with Platform(work / "rows") as filled:
             scale.seed(filled, 100_001)
             print(scale.export_against_copy(filled))
