@@ -17,6 +17,7 @@ import httpx
 import numpy as np
 import psycopg
 
+from benchmarks.ratios import ROUNDS, spread
 from benchmarks.running import CUTIS, PeakMemory, Platform, clean_environment
 from cutis.client import transfer
 from cutis.demo import draw_lesion
@@ -118,14 +119,16 @@ def export_against_copy(platform: Platform) -> str:
     """COPY gets the same measurements of the same rows, in the same order, and is read by the same driver."""
     cells = ", ".join([*(f"m.{name}" for name in FEATURES), "i.file, i.status, i.date, i.site"])
     joined = "images i JOIN measurements m ON m.image_id = i.id WHERE i.study_id = 2 ORDER BY i.file"
-    with platform.as_owner() as database:
-        began = time.perf_counter()
-        with database.cursor().copy(f"COPY (SELECT {cells} FROM {joined}) TO STDOUT (FORMAT csv)") as lines:
-            rows = sum(1 for _ in lines)
-    copied, memory = time.perf_counter(), PeakMemory({"web": lambda: platform.part("web")})
-    assert sum(piece.count(b"\n") for piece in platform.client.export("results.csv", study_id=2)) == rows + 1
-    seconds = time.perf_counter() - copied
-    return f"CSV of {rows:,} rows: {seconds:.1f} s, {seconds / (copied - began):.1f} times COPY; MB {memory.finish()}"
+    memory, ratios = PeakMemory({"web": lambda: platform.part("web")}), []
+    for _ in range(ROUNDS):
+        with platform.as_owner() as database:
+            began = time.perf_counter()
+            with database.cursor().copy(f"COPY (SELECT {cells} FROM {joined}) TO STDOUT (FORMAT csv)") as lines:
+                rows = sum(1 for _ in lines)
+        copied = time.perf_counter()
+        assert sum(piece.count(b"\n") for piece in platform.client.export("results.csv", study_id=2)) == rows + 1
+        ratios.append((time.perf_counter() - copied) / (copied - began))
+    return f"CSV of {rows:,} rows, in times COPY: {spread(ratios)}; MB {memory.finish()}"
 
 
 def time_requests(platform: Platform, count: int) -> None:

@@ -5,7 +5,6 @@ python -m benchmarks.speed [DATA]        (baselines.py lies beside DATA; run it 
 
 import json
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,15 +16,13 @@ from statistics import median
 
 from benchmarks import scale
 from benchmarks.lesions import DEFAULT_DATA
+from benchmarks.ratios import ROUNDS, spread
 from benchmarks.running import CUTIS, PeakMemory, Platform, clean_environment
 from cutis import pipeline
 from cutis.client import transfer
 from cutis.client.api import EXPORTS
 from cutis.features.lesion import measure_lesion
 from cutis.models.runtime import cuda_available
-
-_ROUNDS = 3
-"""A shared machine's speed drifts, so the two sides of a ratio are timed in turn, and the median ratio counts."""
 
 
 @dataclass(frozen=True)
@@ -64,30 +61,34 @@ def features_ms(images: Path) -> float:
     return 1000 * spent / (len(files) + 1)
 
 
+def analyzed(batch: Path, jobs: int) -> Cost:
+    with tempfile.TemporaryDirectory() as out:
+        return timed("analyze", batch, "--out", out, "--jobs", jobs)
+
+
 def against_the_floor(data: Path, scratch: Path) -> None:
     for name, folder in (("768 px", data / "isic2017/validation"), ("originals", data / "originals")):
-        floor = json.loads(subprocess.check_output([sys.executable, data.parent / "baselines.py", folder]))["floor"]
-        print(f"{name}: floor {floor} ms; features alone {features_ms(folder / 'images') / floor:.2f} floors")
-        tenfold = 10 * len(list((folder / "images").iterdir()))
-        for batch in (folder / "images", multiplied(folder / "images", tenfold, scratch / name)):
-            count = len(list(batch.iterdir()))
-            each = 1000 * timed("analyze", batch, "--out", scratch / "out", "--jobs", 1).cpu / count
-            print(f"  analyze of {count}: {each:.1f} ms of CPU an image, {each / floor:.2f} floors")
-            shutil.rmtree(scratch / "out")
-
-
-def analyze_seconds(batch: Path, jobs: int) -> float:
-    with tempfile.TemporaryDirectory() as out:
-        return timed("analyze", batch, "--out", out, "--jobs", jobs).wall
+        count = len(list((images := folder / "images").iterdir()))
+        batches = {count: images, 10 * count: multiplied(images, 10 * count, scratch / name)}
+        baselines = [sys.executable, data.parent / "baselines.py", folder]
+        rounds = [
+            json.loads(subprocess.check_output(baselines))
+            | {"features alone": features_ms(images)}
+            | {f"analyze of {size}": 1000 * analyzed(batch, 1).cpu / size for size, batch in batches.items()}
+            for _ in range(ROUNDS)
+        ]
+        for work in rounds[0]:
+            floors = spread(one[work] / one["floor"] for one in rounds)
+            print(f"{name}, {work}: {median(one[work] for one in rounds):.1f} ms of CPU an image; floors: {floors}")
 
 
 def on_two_cores(batch: Path) -> None:
     count = len(list(batch.iterdir()))
-    rounds = [(analyze_seconds(batch, 1), analyze_seconds(batch, 2)) for _ in range(_ROUNDS)]
-    rate, gains = count / median(two for _, two in rounds), sorted(round(one / two, 2) for one, two in rounds)
-    print(f"analyze: {rate:.0f} images/s on two cores, {median(gains)} times the rate on one; each round: {gains}")
+    rounds = [(analyzed(batch, 1).wall, analyzed(batch, 2).wall) for _ in range(ROUNDS)]
+    rate, gains = count / median(two for _, two in rounds), spread(one / two for one, two in rounds)
+    print(f"analyze: {rate:.0f} images/s on two cores, times the rate on one: {gains}")
     print(f"--help: {timed('--help').wall:.2f} s")
-    print(f"analyze of one image: {analyze_seconds(next(batch.iterdir()), 2):.2f} s")
+    print(f"analyze of one image: {analyzed(next(batch.iterdir()), 2).wall:.2f} s")
 
 
 def upload_seconds(platform: Platform, batch: Path) -> float:
@@ -122,16 +123,15 @@ def through_the_platform(images: Path, scratch: Path) -> None:
             waits.append(time.perf_counter() - began)
         print(f"one image into the idle platform: {waits[0]:.2f} s the first time, then at most {max(waits[1:]):.2f} s")
 
-        batches = (multiplied(images, 1500, scratch / f"round-{number}") for number in range(_ROUNDS))
-        shares = sorted(round(100 * analyze_seconds(one, 2) / upload_seconds(platform, one)) for one in batches)
-        print(f"upload --wait --out of 1,500: {median(shares)}% of analyze's rate; each round: {shares}")
+        batches = (multiplied(images, 1500, scratch / f"round-{number}") for number in range(ROUNDS))
+        shares = spread(analyzed(one, 2).wall / upload_seconds(platform, one) for one in batches)
+        print(f"upload --wait --out of 1,500, as a share of analyze's rate: {shares}")
 
-        for count in (1000, 10_000):
-            batch = multiplied(images, count, scratch / f"batch-{count}")
+        for number, count in enumerate((1000, 10_000, 1000)):
+            batch = multiplied(images, count, scratch / f"batch-{number}")
             memory = PeakMemory({name: partial(platform.part, name) for name in ("web", "cpu", "gpu")})
-            print(
-                f"the same of {count:,}: {count / upload_seconds(platform, batch):.1f} images/s; MB {memory.finish()}"
-            )
+            rate = count / upload_seconds(platform, batch)
+            print(f"upload --wait --out of {count:,}: {rate:.1f} images/s; MB {memory.finish()}")
         time_exports(platform, images)
 
 
