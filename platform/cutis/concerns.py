@@ -53,7 +53,7 @@ _WORDS = {
     Concern.SEVERAL_LESIONS: "There may be several lesions; only the largest is measured.",
     Concern.HOLES_FILLED: "The mask had large holes, which are measured as lesion.",
     Concern.CUT_OFF: "The lesion is cut off by the frame, so its measurements are partial.",
-    Concern.BLURRED: "The picture is blurred.",
+    Concern.BLURRED: "The picture is blurred, or too grainy to show fine detail.",
     Concern.TOO_DARK: "The picture is underexposed.",
     Concern.TOO_BRIGHT: "The picture is overexposed.",
     Concern.GREYSCALE: "The picture is greyscale, so colour is not measured.",

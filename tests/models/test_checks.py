@@ -26,6 +26,10 @@ def two_lesions():
     return np.hstack([draw_lesion(4, (384, 576), radius=0.27)[0], draw_lesion(4, (384, 576), radius=0.25)[0][:, ::-1]])
 
 
+def grainy(pixels):
+    return (pixels + np.random.default_rng(0).normal(0, 3, (*MASK.shape, 1))).clip(0, 255).astype(np.uint8)
+
+
 def through_a_dermatoscope(centre):
     field = cv2.circle(np.zeros(MASK.shape, np.float32), (centre, 288), 330, 1, -1)
     return (PIXELS * cv2.blur(field, (9, 9))[..., None]).astype(np.uint8)
@@ -37,8 +41,9 @@ def test_a_round_field_cuts_off_only_a_lesion_that_reaches_its_rim(pipeline):
     assert Concern.CUT_OFF in cut.concerns
 
 
-def test_a_clear_lesion_is_outlined_without_concerns(pipeline):
-    result = pipeline.analyze(encoded(PIXELS))
+@pytest.mark.parametrize("picture", [PIXELS, grainy(PIXELS)], ids=["clean", "grainy"])
+def test_a_clear_lesion_is_outlined_without_concerns(pipeline, picture):
+    result = pipeline.analyze(encoded(picture))
     assert (result.status, result.reason) == (Status.OK, "")
     assert result.outline.confidence > 0.75
 
@@ -52,6 +57,7 @@ def test_a_portrait_gets_the_outline_of_its_landscape(pipeline):
     ("picture", "concern"),
     [
         (cv2.GaussianBlur(PIXELS, (0, 0), 6), Concern.BLURRED),
+        (grainy(cv2.GaussianBlur(PIXELS, (0, 0), 6)), Concern.BLURRED),
         (PIXELS // 5, Concern.TOO_DARK),
         (cv2.convertScaleAbs(PIXELS, alpha=2.2), Concern.TOO_BRIGHT),
         (PIXELS[:, 330:], Concern.CUT_OFF),

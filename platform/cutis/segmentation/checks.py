@@ -14,8 +14,12 @@ _RIM_PIXELS = 8
 """On the working grid. The light fades towards the rim, so an outline ends short of it."""
 _DARKEST_HIGHLIGHTS = 70
 _MOST_CLIPPED = 0.4
-_LEAST_SHARPNESS = 0.56
+_LEAST_SHARPNESS = 0.53
 _ROUNDING_VARIANCE = 0.1
+_GRAIN = np.array([1, -2, 1]) / np.sqrt(6)
+"""Across and then down, it keeps white noise at its full strength, and little of a scene."""
+_NOISE_SHARE = 0.9
+"""White noise leaves 0.77 of its variance in the finest detail, and a little more once it is resized and compressed."""
 
 
 def picture_concerns(small: Pixels) -> set[Concern]:
@@ -41,8 +45,9 @@ def sharpness(grey: Pixels) -> float:
     middle = grey[height // 6 : -height // 6, width // 6 : -width // 6].astype(np.float32)
     once = cv2.GaussianBlur(middle, (0, 0), 1)
     twice = cv2.GaussianBlur(once, (0, 0), 2)
-    # Rounding to whole grey levels is fine detail too, and would make the most blurred pictures look sharp.
-    fine = max(0, cv2.norm(middle, once, cv2.NORM_L2SQR) - _ROUNDING_VARIANCE * middle.size)
+    # A sensor's noise and rounding are fine detail too, and would make the most blurred pictures look sharp.
+    noise = _NOISE_SHARE * cv2.norm(cv2.sepFilter2D(middle, -1, _GRAIN, _GRAIN), cv2.NORM_L2SQR)
+    fine = max(0, cv2.norm(middle, once, cv2.NORM_L2SQR) - max(noise, _ROUNDING_VARIANCE * middle.size))
     return float(np.sqrt(fine) / max(cv2.norm(once, twice), 1e-6))
 
 
