@@ -38,6 +38,15 @@ def test_merging_joins_lesions_and_keeps_consent_only_if_both_gave_it(clinic):
     assert len(clinic.images(diagnosis="nevus", diagnosis_basis="Follow-up")) == 2
 
 
+def test_patients_whose_codes_differ_only_in_case_are_asked_about(clinic):
+    study = clinic.send_lesions(2)
+    assert "Müller and müller" in clinic.sheet(study, "file,patient\n00,Müller\n01,müller\n", 422)["message"]
+    clinic.sheet(study, "file,patient\n00,p1\n")
+    assert "p1 and P1" in clinic.sheet(study, "file,patient\n01,P1\n", 422)["message"]
+    clinic.call("PATCH", f"/images/{clinic.images()[1]['id']}", 422, json={"patient": "P1"})
+    assert [one["code"] for one in clinic.call("GET", "/patients")["patients"]] == ["p1"]
+
+
 def test_erasing_a_patient_keeps_only_what_others_use(clinic):
     files = {"a.jpg": lesion_jpeg(0), "a_mask.png": lesion_mask(), "b.jpg": lesion_jpeg(1), "c.jpg": lesion_jpeg(1)}
     study, _ = clinic.send(files)

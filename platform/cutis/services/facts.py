@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ARRAY, Connection, Table, Text, any_, func, literal, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from cutis.errors import ConflictError
+from cutis.errors import ConflictError, CutisError
 from cutis.features.calibration import ruler_scale
 from cutis.intake.dates import DateOrder
 from cutis.intake.facts import MEASURED_FACTS, Facts
@@ -95,7 +95,9 @@ def apply_changes(access: Access, connection: Connection, changes: Mapping[int, 
     ledger.lock_jobs(connection, ledger.among(changes))
     ledger.enqueue(connection, ledger.among(stale), ledger.Stage.REMEASURE)
 
-    patient_ids = _ids_for(access, connection, patients, {(one["patient"],) for one in new.values() if one["patient"]})
+    codes = {one["patient"] for one in new.values() if one["patient"]}
+    _refuse_lookalikes(access, connection, codes)
+    patient_ids = _ids_for(access, connection, patients, {(code,) for code in codes})
     for one in new.values():
         one["patient_id"] = patient_ids.get((one["patient"],))
     wanted = {(one["lesion"], one["patient_id"]) for one in new.values() if one["lesion"]}
@@ -104,6 +106,20 @@ def apply_changes(access: Access, connection: Connection, changes: Mapping[int, 
         one["lesion_id"] = lesion_ids.get((one["lesion"], one["patient_id"]))
     columns = (*_STORED, "patient_id", "lesion_id")
     update_images(connection, {key: {name: one[name] for name in columns} for key, one in new.items()})
+
+
+def _refuse_lookalikes(access: Access, connection: Connection, codes: set[str]) -> None:
+    """Mostly a slip that would split a patient's visits and consent; but joining two patients would be worse."""
+    given = func.unnest(literal(sorted(codes), ARRAY(Text))).column_valued()
+    alike = select(patients.c.code).where(access.owns(patients), patients.c.code_folded.in_(select(func.lower(given))))
+    known = set(connection.scalars(alike))
+    spelled = {code.lower(): code for code in known}
+    for code in sorted(codes - known):
+        if (other := spelled.setdefault(code.lower(), code)) != code:
+            raise CutisError(
+                f"The patients {other} and {code} differ only in letter case. "
+                "Spell them alike if they are one person, and else give one of them another code."
+            )
 
 
 def _ids_for(
