@@ -16,6 +16,7 @@ from cutis.models.library import DEFAULT, find_model
 from cutis.models.runtime import Outputs
 from cutis.segmentation.checks import is_cut_off, picture_concerns
 from cutis.segmentation.methods import load_method
+from cutis.segmentation.novelty import second_opinion
 from cutis.segmentation.outline import Outline
 
 Inputs = dict[str, Pixels]
@@ -52,7 +53,11 @@ class Result:
     concerns: frozenset[Concern]
     features: dict[str, float] = field(default_factory=dict)
     calibration: Calibration | None = None
-    estimate: Estimate | None = None
+    unchecked_estimate: Estimate | None = None
+
+    @property
+    def estimate(self) -> Estimate | None:
+        return None if self.concerns & NOT_CLASSIFIED else self.unchecked_estimate
 
     @property
     def status(self) -> Status:
@@ -100,8 +105,7 @@ def measure(
             concerns.add(Concern.TOO_SMALL if outline.mask.any() else Concern.NO_LESION)
         elif is_cut_off(prepared.working, outline.mask):
             concerns.add(Concern.CUT_OFF)
-    kept = None if concerns & NOT_CLASSIFIED else estimate
-    return Result(prepared.size, outline, frozenset(concerns), features, calibration, kept)
+    return Result(prepared.size, outline, frozenset(concerns), features, calibration, estimate)
 
 
 def _unvalidated(facts: Facts) -> set[Concern]:
@@ -136,6 +140,8 @@ class Pipeline:
 
     def finish(self, prepared: Prepared, outputs: Outputs, context: Context = _NO_CONTEXT) -> Result:
         outline = self.method.outline(outputs, prepared.working)
+        if Concern.NO_CONFIDENCE in outline.concerns:
+            outline = replace(outline, concerns=outline.concerns | second_opinion(prepared.working))
         if context.rejected_before:
             outline = replace(outline, concerns=outline.concerns | {Concern.REJECTED_BEFORE})
         return measure(prepared, outline, context, self.estimate(outputs))

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import skimage.data
 import torch
 
 from cutis import pipeline
@@ -46,6 +47,8 @@ def test_the_contract(name, trained):
     noise = np.random.default_rng(0).integers(256, size=(33, 500, 3), dtype=np.uint8)
     for odd in (np.zeros((64, 64, 3), np.uint8), np.full((500, 33, 3), 200, np.uint8), noise):
         assert analyser.analyze(encoded(odd)).status == Status.NEEDS_REVIEW
+    portrait = analyser.analyze(encoded(skimage.data.astronaut()), classify=True)
+    assert (Concern.NOT_SKIN in portrait.concerns, portrait.features, portrait.estimate) == (True, {}, None)
 
 
 @pytest.mark.parametrize("name", [*TRAINED, "ensemble-classifier-3"])

@@ -136,3 +136,8 @@ def test_research_takes_only_consenting_patients_and_training_only_reviewed_mask
     (file := tmp_path / "reviewed.zip").write_bytes(export(clinic, "research.zip"))
     [example] = read_examples(file)
     assert (example.read_mask((400, 300)) == stored[1]["mask"]).all()
+
+    clinic.call("PUT", "/clinic", json={"methods": ["otsu"]})
+    clinic.call("POST", f"/studies/{stored[0]['study_id']}/reanalysis?method=otsu")
+    clinic.images()
+    assert len(unzipped(export(clinic, "research.zip"))) == 3

@@ -7,7 +7,7 @@ from sqlalchemy import update
 from cutis.schemas.base import Role
 from cutis.services import clinics
 from cutis.storage.tables import measurements
-from tests.helpers import SIZE, lesion_jpeg, mask_of, rows_of
+from tests.helpers import SIZE, lesion_jpeg, lesion_mask, mask_of, rows_of
 
 STOLZ = {
     "mask_version": 1,
@@ -152,6 +152,22 @@ def test_the_classifier_is_off_until_an_administrator_turns_it_on(clinic):
     assert clinic.call("GET", f"/images/{image['id']}/picture?view=heat-map").startswith(b"\xff\xd8")
     clinic.call("PATCH", f"/images/{image['id']}", json={"image_type": "clinical"})
     assert clinic.images()[0]["probabilities"] == {}
+
+
+@pytest.mark.usefixtures("either_way")
+def test_analysing_again_classifies_reviewed_images_and_keeps_their_outlines(clinic):
+    study, _ = clinic.send({"approved.jpg": lesion_jpeg(), "drawn.jpg": lesion_jpeg(5, 0)})
+    approved, drawn = clinic.images()
+    assert "no_lesion" in drawn["concerns"]
+    clinic.judge(approved, "approved")
+    clinic.correct(drawn, lesion_mask())
+    clinic.call("PUT", "/clinic", json={"classify": True})
+    before = clinic.images()
+    clinic.call("POST", f"/studies/{study}/reanalysis")
+    for old, new in zip(before, clinic.images(), strict=True):
+        assert (len(old["probabilities"]), len(new["probabilities"])) == (0, 7)
+        assert all(old[name] == new[name] for name in ("mask_version", "review", "status", "features"))
+    assert clinic.call("POST", f"/studies/{study}/reanalysis")["counts"]["pending"] == 0
 
 
 def test_each_explanation_is_its_own_picture(clinic):

@@ -53,4 +53,4 @@ def describe(counts: Mapping[str, int]) -> str:
 
 def note_unmatched(rows: int) -> None:
     if rows:
-        typer.echo(f"{rows:,} of the sheet's rows name no file of this batch.", err=True)
+        typer.echo(f"{rows:,} of the sheet's rows matched no file of this batch.", err=True)

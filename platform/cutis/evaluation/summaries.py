@@ -127,6 +127,10 @@ def _mean(values: ArrayLike) -> dict[str, float | None]:
     return with_interval(lambda rows: float(known[rows].mean()) if len(rows) else np.nan, len(known))
 
 
+def _in_order(group: str) -> tuple[float, str]:
+    return next((limit for limit, words in _SIZE_BANDS if words == group), 0), group
+
+
 def _by_group(rows: Rows, score: Callable[[Rows], Scores]) -> Scores:
     members: defaultdict[str, defaultdict[str, Rows]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
@@ -136,6 +140,6 @@ def _by_group(rows: Rows, score: Callable[[Rows], Scores]) -> Scores:
             if group:
                 members[kind][group].append(row)
     return {
-        kind: {group: {"images": len(groups[group]), **score(groups[group])} for group in sorted(groups)}
+        kind: {group: {"images": len(groups[group]), **score(groups[group])} for group in sorted(groups, key=_in_order)}
         for kind, groups in members.items()
     }

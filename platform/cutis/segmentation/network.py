@@ -10,21 +10,18 @@ from cutis.grids import from_network, size_of
 from cutis.models.card import OutlineCalibration
 from cutis.models.runtime import Outputs
 from cutis.segmentation.confidence import cues, expected_jaccard
+from cutis.segmentation.novelty import novelty_concerns
 from cutis.segmentation.outline import Outline, given_outline
 
 _EVERY_FOURTH = slice(2, None, 4)
-_NOT_SKIN_FACTOR = 1.4
-"""Times the novelty at which an image is unfamiliar. Odd dermoscopy stays below it, and everyday objects go past."""
 
 
 def network_outline(outputs: Outputs, working: Pixels, calibration: OutlineCalibration) -> Outline:
     outline = thresholded(outputs, working, calibration.threshold)
-    concerns = set(outline.concerns)
-    novelty = float(outputs["novelty"])
-    if novelty > _NOT_SKIN_FACTOR * calibration.unfamiliar_above:
-        return replace(outline, confidence=0, concerns=frozenset({Concern.NOT_SKIN}))
-    if novelty > calibration.unfamiliar_above:
-        concerns.add(Concern.UNFAMILIAR)
+    concerns = novelty_concerns(outputs, calibration)
+    if Concern.NOT_SKIN in concerns:
+        return replace(outline, confidence=0, concerns=frozenset(concerns))
+    concerns |= outline.concerns
     found = outline_cues(outputs, working, outline.mask, calibration.threshold)
     confidence = expected_jaccard(found, calibration) if found else 0
     if outline.mask.any() and confidence < calibration.review_below:

@@ -151,6 +151,9 @@ def _store(chunk: Chunk, connection: Connection, found: Mapping[int, Result], ma
     vouched = {key for key, kept in connection.execute(locked.with_for_update(key_share=True)) if kept}
     redirected = {job.id for job in chunk.claim.jobs if job.image_id in vouched}
     chunk.advance(connection, {key: {"stage": Stage.REMEASURE, "pack": None} for key in redirected})
+    # The checks were of the outline that is being dropped. Those of the kept one decide whether an estimate shows.
+    estimated = {key: estimate for key in vouched if (estimate := found[key].unchecked_estimate)}
+    results.store_estimates(connection, chunk.clinic_id, estimated, makers)
     kept = {key: found[key] for key in sorted(found.keys() - vouched)}
     results.store_outlines(connection, chunk.clinic_id, kept, makers)
     results.store_measurements(connection, chunk.clinic_id, kept)

@@ -107,7 +107,7 @@ def research_zip(access: Access, selection: Selection) -> Iterator[bytes]:
 def _may_be_shared(row: search.Cells) -> bool:
     """Not a photographed label or letter, and not a phone photo, which may show a face, until a person has seen it."""
     doubts = {Concern.NOT_SKIN, Concern.NO_LESION, Concern.TOO_SMALL}
-    doubts |= set() if row["review"] else {Concern.NOT_DERMOSCOPIC, Concern.UNFAMILIAR}
+    doubts |= set() if row["review"] else {Concern.NOT_DERMOSCOPIC, Concern.UNFAMILIAR, Concern.NO_CONFIDENCE}
     return bool(row["research_consent"]) and row["status"] != Status.PENDING and doubts.isdisjoint(row["concerns"])
 
 

@@ -65,7 +65,7 @@ VOUCHED = func.coalesce(images.c.review, "").in_(["approved", "corrected"])
 """A person stands behind the outline, so no analysis replaces it."""
 _APPLIES = {
     Stage.UNPACK: images.c.role == "archive",
-    Stage.PREPARE: images.c.sha256.is_not(None) & ~VOUCHED,
+    Stage.PREPARE: images.c.sha256.is_not(None),
     Stage.REMEASURE: (images.c.role == "photo") & (images.c.status != Status.REJECTED),
     Stage.COMPARE: images.c.role == "mask",
 }

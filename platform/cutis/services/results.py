@@ -1,10 +1,12 @@
 """Stores results as new versions. Nothing is overwritten."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, case, func, insert, select, update
+from sqlalchemy import Connection, Row, Table, bindparam, case, func, select, update
+from sqlalchemy.dialects.postgresql import insert
 
+from cutis.classification.estimate import Estimate
 from cutis.concerns import OUTLINE_REJECTED, Status
 from cutis.exports.masks import encode_mask
 from cutis.exports.rows import measurement_cells
@@ -19,22 +21,34 @@ def store_outlines(
 ) -> None:
     """Both are by image id."""
     rows = {key: mask_cells(result.outline) | {"model": makers[key].method.label} for key, result in results.items()}
-    mask_ids = add_versions(connection, masks, clinic_id, rows)
+    add_versions(connection, masks, clinic_id, rows)
     unreviewed = {"review": None, "reviewer_id": None}
     update_images(connection, {key: {"confidence": row["confidence"], **unreviewed} for key, row in rows.items()})
-    classified = [
+    store_estimates(connection, clinic_id, {key: one.estimate for key, one in results.items() if one.estimate}, makers)
+
+
+def store_estimates(
+    connection: Connection, clinic_id: int, found: Mapping[int, Estimate], makers: Mapping[int, Pipeline]
+) -> None:
+    """With each image's current mask, unless that has one."""
+    if not found:
+        return
+    rows = [
         {
             "clinic_id": clinic_id,
-            "mask_id": mask_ids[image_id],
+            "mask_id": mask_id,
             "model": makers[image_id].classifier.card.label,
-            "heat_map": result.estimate.heat_map.tolist(),
-            **result.estimate.probabilities,
+            "heat_map": found[image_id].heat_map.tolist(),
+            **found[image_id].probabilities,
         }
-        for image_id, result in results.items()
-        if result.estimate
+        for image_id, mask_id in _current_masks(connection, found)
     ]
-    if classified:
-        connection.execute(insert(estimates), classified)
+    connection.execute(insert(estimates).on_conflict_do_nothing(), rows)
+
+
+def _current_masks(connection: Connection, image_ids: Collection[int]) -> Iterable[Row[int, int]]:
+    current = select(masks.c.image_id, masks.c.id).where(masks.c.image_id.in_(image_ids), masks.c.is_current)
+    return connection.execute(current)
 
 
 def mask_cells(outline: Outline) -> dict[str, Any]:
@@ -50,7 +64,6 @@ def store_measurements(connection: Connection, clinic_id: int, results: Mapping[
     """Of each image's current mask."""
     if not results:
         return
-    current = select(masks.c.image_id, masks.c.id).where(masks.c.image_id.in_(results), masks.c.is_current)
     rows = {
         image_id: {
             "mask_id": mask_id,
@@ -58,7 +71,7 @@ def store_measurements(connection: Connection, clinic_id: int, results: Mapping[
             **dict.fromkeys(FEATURES),
             **measurement_cells(results[image_id]),
         }
-        for image_id, mask_id in connection.execute(current)
+        for image_id, mask_id in _current_masks(connection, results)
     }
     add_versions(connection, measurements, clinic_id, rows)
     outcomes = [

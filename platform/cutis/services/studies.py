@@ -12,7 +12,7 @@ from cutis.services import clinics, ledger, packs, results, unpacking
 from cutis.services.access import Access
 from cutis.services.ledger import Stage
 from cutis.services.queues import Queue
-from cutis.storage.tables import ABSORBED, archives, images, jobs, measurements, studies
+from cutis.storage.tables import ABSORBED, archives, estimates, images, jobs, masks, measurements, studies
 
 _PAGE = 20
 
@@ -47,11 +47,15 @@ def list_studies(access: Access, query: StudyQuery) -> StudyPage:
 
 
 def reanalyse(access: Access, study_id: int, method: str | None) -> Study:
-    """Outlines that a person approved or corrected stay as they are."""
+    """Outlines that a person approved or corrected stay as they are, but their images are classified if need be."""
     method = _allowed(access, method or get_study(access, study_id).method)
+    open_to_it: ColumnElement[bool] = ~ledger.VOUCHED
+    if clinics.get_settings(access).classify:
+        current = (masks.c.image_id == images.c.id) & masks.c.is_current
+        open_to_it |= ~select(estimates.c.id).join_from(masks, estimates).where(current).exists()
     with access.writing() as connection:
         connection.execute(update(studies).where(access.owns(studies), studies.c.id == study_id).values(method=method))
-        ledger.enqueue(connection, _in_study(access, study_id), Stage.PREPARE)
+        ledger.enqueue(connection, _in_study(access, study_id) & open_to_it, Stage.PREPARE)
     access.servers.queues.wake(Queue.CPU)
     return get_study(access, study_id)
 
@@ -60,7 +64,7 @@ def retry(access: Access, study_id: int) -> Study:
     """The files that were cancelled, or set aside after failures."""
     stopped = _in_study(access, study_id) & images.c.reason.in_([CANCELLED, FAILED_ALONE])
     with access.writing() as connection:
-        ledger.enqueue(connection, stopped, Stage.PREPARE)
+        ledger.enqueue(connection, stopped & ~ledger.VOUCHED, Stage.PREPARE)
         revived = update(images).where(stopped, ledger.VOUCHED).values(status=Status.PENDING).returning(images.c.id)
         ledger.enqueue(connection, ledger.among(connection.scalars(revived)), Stage.REMEASURE)
     access.servers.queues.wake(Queue.CPU)

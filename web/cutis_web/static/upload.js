@@ -84,7 +84,7 @@ export function setUpUpload(form) {
     const page = `/studies/${study.id}`;
     const applied = table && (await sendSheet(transfer, table, dateOrder.value, progress));
     if (!applied?.unmatched) return page;
-    progress.waiting(`${applied.matched} rows of the sheet were applied. ${applied.unmatched} name no file of this study, such as ${applied.first_unmatched.join(", ")}. `);
+    progress.waiting(`The sheet was applied to ${applied.matched} of the files. ${applied.unmatched} of its rows matched no file of this study, such as ${applied.first_unmatched.join(", ")}. `);
     progress.status.append(element("a", { href: page, textContent: "Open the study." }));
   }
 
