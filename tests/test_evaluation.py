@@ -100,6 +100,17 @@ def test_class_scores_and_the_roc_agree_with_scikit_learn():
     assert np.trapezoid(true, false) == pytest.approx(metrics.roc_auc_score(truth == 0, levels))
 
 
+def test_the_interval_of_a_small_calibration_error_holds_it():
+    rows = [
+        {"dx": "mel" if n < right else "bcc", "diagnosis": None, "width_px": 1, "height_px": 1}
+        | {"p_mel": right / 20, "p_bcc": 1 - right / 20}
+        for right in range(11, 20)
+        for n in range(20)
+    ]
+    error = summaries.classification_scores(Run("", rows), ("mel", "bcc"))["calibration_error"]
+    assert error["low"] == error["value"] == 0 < error["high"]
+
+
 def test_a_report_compares_methods(drawn, tmp_path):
     cutis("evaluate", drawn, "--split=validation", "--method=hybrid", "--method=otsu", "--out", tmp_path)
     figures, report = json.loads((tmp_path / "scores.json").read_text()), (tmp_path / "report.html").read_text()

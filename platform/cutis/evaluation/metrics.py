@@ -32,11 +32,18 @@ def calibration_error(truth: NDArray[np.intp], probabilities: NDArray[np.float64
     )
 
 
-def with_interval(statistic: Callable[[NDArray[np.intp]], float], count: int) -> dict[str, float | None]:
-    """A statistic of the chosen rows, on all `count` of them and with its 95% percentile bootstrap interval."""
+def with_interval(
+    statistic: Callable[[NDArray[np.intp]], float], count: int, is_distance: bool = False
+) -> dict[str, float | None]:
+    """A statistic of the chosen rows, on all `count` of them and with its 95% percentile bootstrap interval.
+
+    Resampling's own noise adds to a distance, so that excess is taken off, or the interval could miss the value.
+    """
     value = statistic(np.arange(count))
     if np.isnan(value):
         return dict.fromkeys(("value", "low", "high"))
     draws = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
-    low, high = np.nanpercentile([statistic(rows) for rows in draws], [2.5, 97.5])
+    low, middle, high = np.nanpercentile([statistic(rows) for rows in draws], [2.5, 50, 97.5])
+    if is_distance:
+        low, high = max(0, low - middle + value), high - middle + value
     return {"value": round(value, 4), "low": round(float(low), 4), "high": round(float(high), 4)}

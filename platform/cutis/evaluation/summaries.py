@@ -115,7 +115,9 @@ def classification_scores(run: Run, classes: tuple[str, ...]) -> Scores:
         "balanced_accuracy": with_interval(lambda rows: balanced_accuracy(truth[rows], predicted[rows]), len(kept)),
         "accuracy": _mean(truth == predicted),
         "melanoma_auc": by_class[classes[melanoma]]["auc"],
-        "calibration_error": with_interval(lambda rows: calibration_error(truth[rows], probabilities[rows]), len(kept)),
+        "calibration_error": with_interval(
+            lambda rows: calibration_error(truth[rows], probabilities[rows]), len(kept), is_distance=True
+        ),
         "confusion": confusion.tolist(),
         "by": {"class": by_class} | _by_group(marked, lambda rows: {"accuracy": _mean(column(rows, "right"))}),
     }
