@@ -53,12 +53,12 @@ class Experiments:
 
     def resolution(self) -> None:
         for side in (32, 64, 128):
-            self._outlines(f"side-{side}", ant_recipe(reduced=True).changed(input_size=(side, side)), 550)
+            self._outlines(f"side-{side}", ant_recipe(reduced=True).changed(input_size=(side, side)), 1200)
 
     def augmentation(self) -> None:
         for kinds in ((), ("rotate",), ("scale",), ("mirror",), ("rotate", "scale", "mirror")):
             recipe = ant_recipe(reduced=True).changed(augmentation=dict.fromkeys(kinds, 0.5))
-            self._outlines("-".join(("with", *kinds)), recipe, 900)
+            self._outlines("-".join(("with", *kinds)), recipe, 1400)
 
     def balancing(self) -> None:
         paper = find_recipe("resnet50-3", reduced=True).changed(input_size=(64, 64))
