@@ -154,11 +154,11 @@ def test_data_sets_are_read_as_published(name, tmp_path):
 
 
 def test_a_patient_never_lies_on_both_sides_of_a_split(tmp_path):
-    labels = "image,patient_id,dx\n" + "".join(f"{n},P{n % 10},nv\n" for n in range(40))
+    labels = "image,patient_id,dx\n" + "".join(f"{n},{'Pp'[n // 20]}{n % 10},nv\n" for n in range(40))
     write_files(tmp_path, {f"{n}.jpg": b"" for n in range(40)} | {"labels.csv": labels.encode()})
     training, validation = training_and_validation(read_examples(tmp_path, ("nv",)), seed=0)
     assert (len(training), len(validation)) == (32, 8)
-    assert not {one.group for one in training} & {one.group for one in validation}
+    assert not {one.labels["patient"][1] for one in training} & {one.labels["patient"][1] for one in validation}
     with pytest.raises(CutisError, match="40 of 40 images have no mask"):
         read_examples(tmp_path)
 

@@ -43,7 +43,10 @@ def test_dunns_test_agrees_with_an_independent_library_under_ties():
 
 
 def test_a_lesion_counts_once_unless_asked():
-    rows = [{"file": f"{n}.jpg", "lesion": f"L{n // 2}", "group": "ab"[n // 8], "area_px": float(n)} for n in range(16)]
+    rows = [
+        {"file": f"{n}.jpg", "lesion": f"{'Ll'[n % 2]}{n // 2}", "group": "ab"[n // 8], "area_px": float(n)}
+        for n in range(16)
+    ]
     report = compare_groups(rows, "group", ["area_px"]).report
     assert report.images == 8
     assert any("confounded" in note for note in report.notes)

@@ -47,6 +47,18 @@ def test_patients_whose_codes_differ_only_in_case_are_asked_about(clinic):
     assert [one["code"] for one in clinic.call("GET", "/patients")["patients"]] == ["p1"]
 
 
+@pytest.mark.parametrize("patient", ["P1", ""])
+def test_lesions_whose_codes_differ_only_in_case_are_asked_about_within_a_patient(clinic, patient):
+    study = clinic.send_lesions(2)
+    first, second = f"00,{patient},Back\n", f"01,{patient},back\n"
+    header = "file,patient,lesion\n"
+    assert "lesions Back and back" in clinic.sheet(study, header + first + second, 422)["message"]
+    clinic.sheet(study, header + first)
+    assert "lesions Back and back" in clinic.sheet(study, header + second, 422)["message"]
+    clinic.sheet(study, header + "01,P2,back\n")
+    assert sorted(one["code"] for one in clinic.call("GET", "/lesions")["lesions"]) == ["Back", "back"]
+
+
 def test_erasing_a_patient_keeps_only_what_others_use(clinic):
     files = {"a.jpg": lesion_jpeg(0), "a_mask.png": lesion_mask(), "b.jpg": lesion_jpeg(1), "c.jpg": lesion_jpeg(1)}
     study, _ = clinic.send(files)

@@ -94,7 +94,7 @@ def _identities(row: Mapping[str, object], all_images: bool) -> set[object]:
     if file := row.get("duplicate_of") or row.get("file"):
         found.add(row.get(CONTENT) or ("file", row.get("study"), str(file).removeprefix("'")))
     if row.get("lesion") and not all_images:
-        found.add(("lesion", row.get("patient"), row["lesion"]))
+        found.add(("lesion", *(str(row.get(name) or "").casefold() for name in ("patient", "lesion"))))
     return found
 
 

@@ -53,7 +53,7 @@ class Example:
     @property
     def group(self) -> str:
         """Images of one group are too alike to lie on both sides of a split."""
-        return self.labels.get("patient") or self.labels.get("lesion") or self.image.name
+        return (self.labels.get("patient") or self.labels.get("lesion") or self.image.name).casefold()
 
     def read_photo(self) -> Photo:
         try:

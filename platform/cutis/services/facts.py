@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ARRAY, Connection, Table, Text, any_, func, literal, select, update
+from sqlalchemy import Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from cutis.errors import ConflictError, CutisError
+from cutis.errors import ConflictError
 from cutis.features.calibration import ruler_scale
 from cutis.intake.dates import DateOrder
 from cutis.intake.facts import MEASURED_FACTS, Facts
 from cutis.intake.sheets import match_rows, read_sheet
 from cutis.schemas.images import Image, Ruler
 from cutis.schemas.studies import SheetReceipt
-from cutis.services import ledger, search
+from cutis.services import codes, ledger, search
 from cutis.services.access import Access
 from cutis.services.queues import Queue
 from cutis.services.results import update_images
@@ -95,42 +95,12 @@ def apply_changes(access: Access, connection: Connection, changes: Mapping[int, 
     ledger.lock_jobs(connection, ledger.among(changes))
     ledger.enqueue(connection, ledger.among(stale), ledger.Stage.REMEASURE)
 
-    codes = {one["patient"] for one in new.values() if one["patient"]}
-    _refuse_lookalikes(access, connection, codes)
-    patient_ids = _ids_for(access, connection, patients, {(code,) for code in codes})
+    patient_ids = codes.patient_ids(access, connection, {one["patient"] for one in new.values() if one["patient"]})
     for one in new.values():
-        one["patient_id"] = patient_ids.get((one["patient"],))
+        one["patient_id"] = patient_ids.get(one["patient"])
     wanted = {(one["lesion"], one["patient_id"]) for one in new.values() if one["lesion"]}
-    lesion_ids = _ids_for(access, connection, lesions, wanted)
+    lesion_ids = codes.lesion_ids(access, connection, wanted)
     for one in new.values():
         one["lesion_id"] = lesion_ids.get((one["lesion"], one["patient_id"]))
     columns = (*_STORED, "patient_id", "lesion_id")
     update_images(connection, {key: {name: one[name] for name in columns} for key, one in new.items()})
-
-
-def _refuse_lookalikes(access: Access, connection: Connection, codes: set[str]) -> None:
-    """Mostly a slip that would split a patient's visits and consent; but joining two patients would be worse."""
-    given = func.unnest(literal(sorted(codes), ARRAY(Text))).column_valued()
-    alike = select(patients.c.code).where(access.owns(patients), patients.c.code_folded.in_(select(func.lower(given))))
-    known = set(connection.scalars(alike))
-    spelled = {code.lower(): code for code in known}
-    for code in sorted(codes - known):
-        if (other := spelled.setdefault(code.lower(), code)) != code:
-            raise CutisError(
-                f"The patients {other} and {code} differ only in letter case. "
-                "Spell them alike if they are one person, and else give one of them another code."
-            )
-
-
-def _ids_for(
-    access: Access, connection: Connection, table: Table, keys: set[tuple[Any, ...]]
-) -> dict[tuple[Any, ...], int]:
-    """Finds or makes the patients with these (code,), or the lesions with these (code, patient id)."""
-    if not keys:
-        return {}
-    names = ("code", "patient_id") if table is lesions else ("code",)
-    rows = [{"clinic_id": access.clinic_id, **dict(zip(names, key, strict=True))} for key in keys]
-    connection.execute(insert(table).on_conflict_do_nothing(), rows)
-    codes = literal([key[0] for key in keys], ARRAY(Text))
-    found = select(table.c.id, *table.c[names]).where(access.owns(table), table.c.code == any_(codes))
-    return {tuple(key): row_id for row_id, *key in connection.execute(found)}
