@@ -1,5 +1,7 @@
 import json
 import shutil
+import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -26,6 +28,15 @@ def test_a_short_fault_run(tmp_path):
     images = write_files(tmp_path / "images", {f"{n}.jpg": lesion_jpeg(n % 20) + bytes(n) for n in range(84)})
     waits = fault_run(images, tmp_path, faults=14, CUTIS_LEASE_SECONDS=3)
     assert len(waits) >= 13
+
+
+def test_it_starts_after_a_kill_while_the_last_portal_still_waits_on_a_request(platform):
+    with socket.create_connection(("127.0.0.1", platform.port)) as stalled:
+        stalled.sendall(b"GET /healthz HTTP/1.1\r\n")
+        # Connections are accepted in order, so the stalled one is being served once this is answered.
+        assert httpx.get(f"{platform.url}/healthz", trust_env=False).is_success
+        platform.stop(signal.SIGKILL)
+        assert "Cutis is running" in platform.start()
 
 
 def test_a_hung_worker_is_ended_and_its_images_are_finished(tmp_path):

@@ -5,13 +5,15 @@ import sys
 from cutis.cores import usable_cores
 from cutis.models.runtime import gpu_count
 
+WEB_DRAIN_SECONDS = 8
+
 
 def web_command(host: str, port: int, processes: int | None = None) -> list[str]:
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     processes = processes or min(8, max(1, usable_cores() // 2))
     return [
         *(sys.executable, "-P", "-m", "gunicorn", "cutis_web.app:create_app()", f"--bind={address}"),
-        *(f"--workers={processes}", "--worker-class=gthread", "--threads=8", "--graceful-timeout=8"),
+        *(f"--workers={processes}", "--worker-class=gthread", "--threads=8", f"--graceful-timeout={WEB_DRAIN_SECONDS}"),
         *("--no-control-socket", "--config=python:cutis_web.server", "--log-level=warning"),
     ]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 
 from cutis.errors import CutisError
-from cutis.local.commands import web_command, worker_command
+from cutis.local.commands import WEB_DRAIN_SECONDS, web_command, worker_command
 from cutis.local.instance import only_instance
 from cutis.local.servers import start_servers, write_private
 from cutis.local.supervisor import Child, StopRequestedError, Supervisor
@@ -21,7 +21,7 @@ from cutis.services.queues import Queue
 from cutis.services.setup import migrate
 from cutis.settings import RUNNING_FILE, Settings
 
-_PORT_SECONDS = 4
+_PORT_SECONDS = WEB_DRAIN_SECONDS + 3
 
 
 def up(home: Path, host: str, port: int) -> None:
@@ -87,7 +87,7 @@ def _check_port(host: str, port: int) -> None:
         try:
             socket.create_server((host, port), family=family).close()
         except OSError as error:
-            # After a kill -9 the last portal takes a moment to let go.
+            # After a kill -9 the last portal holds the port until it has drained its requests.
             if time.monotonic() > deadline:
                 raise CutisError(
                     f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port."
